@@ -1,0 +1,46 @@
+//! What a node remembers of its cluster in its own store, so that it can start with no quorum.
+
+use construct_base::codec;
+use construct_mesh::{AddressBook, Roster};
+use construct_store::{Change, Db, DbResult, Module};
+use serde::{Deserialize, Serialize};
+
+pub fn module() -> Module {
+    const TABLES: &str = "
+        CREATE TABLE membership (boots INT NOT NULL, remembered BLOB);
+        INSERT INTO membership VALUES (0, NULL);";
+    Module::new("membership", &[TABLES]).change::<Remembered>().change::<CountBoot>()
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Remembered {
+    pub roster: Roster,
+    pub addresses: AddressBook,
+}
+
+pub(crate) fn load(db: Db<'_>) -> DbResult<Option<Remembered>> {
+    let bytes = db.value::<Option<Vec<u8>>>("SELECT remembered FROM membership", [])?.flatten();
+    Ok(bytes.map(|bytes| codec::decode(&bytes)).transpose()?)
+}
+
+impl Change for Remembered {
+    const KIND: &'static str = "membership.remember";
+    type Reply = ();
+
+    fn apply(self, db: Db<'_>) -> DbResult<()> {
+        db.run("UPDATE membership SET remembered = ?", [codec::encode(&self)?]).map(drop)
+    }
+}
+
+/// Numbers the daemon's starts. The clock cannot: a Pi may boot in 1970.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct CountBoot;
+
+impl Change for CountBoot {
+    const KIND: &'static str = "membership.boot";
+    type Reply = u64;
+
+    fn apply(self, db: Db<'_>) -> DbResult<u64> {
+        Ok(db.value("UPDATE membership SET boots = boots + 1 RETURNING boots", [])?.unwrap_or_default())
+    }
+}

@@ -1,0 +1,117 @@
+//! An open connection to a member, which either side uses to start conversations.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use construct_base::{FaultKind, Result, codec, fault};
+use parking_lot::Mutex;
+use quinn::{Connection, VarInt};
+use tokio::time::Instant;
+
+use crate::stream::lost;
+use crate::{Mesh, NodeKey, Service, Stream};
+
+/// Conversations that a member may have open towards this node.
+const MAX_STREAMS: u32 = 1024;
+const MAX_GOSSIP_STREAMS: u32 = 16;
+/// Two missed keep-alives: time to look for the peer elsewhere.
+const SILENT_AFTER: Duration = Duration::from_millis(1200);
+
+pub(crate) struct Link {
+    pub connection: Connection,
+    pub peer: NodeKey,
+    /// Which of the peer's starts this link reaches.
+    pub boot: u64,
+    pub dialled_by: NodeKey,
+    activity: Mutex<Activity>,
+}
+
+struct Activity {
+    datagrams: u64,
+    heard: Instant,
+    used: Instant,
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.close("no longer needed");
+    }
+}
+
+impl Link {
+    /// Wraps a connection whose peer has been checked, and starts to serve it.
+    pub fn start(mesh: &Mesh, connection: Connection, peer: NodeKey, boot: u64, dialled_by: NodeKey) -> Arc<Self> {
+        connection.set_max_concurrent_bi_streams(VarInt::from_u32(MAX_STREAMS));
+        connection.set_max_concurrent_uni_streams(VarInt::from_u32(MAX_GOSSIP_STREAMS));
+        let activity = Mutex::new(Activity { datagrams: 0, heard: Instant::now(), used: Instant::now() });
+        let link = Arc::new(Self { connection: connection.clone(), peer, boot, dialled_by, activity });
+        tokio::spawn(serve(mesh.clone(), connection, Arc::downgrade(&link)));
+        link
+    }
+
+    pub async fn open(self: &Arc<Self>, service: Service) -> Result<Stream> {
+        self.activity.lock().used = Instant::now();
+        let halves = self.connection.open_bi().await.map_err(|error| fault!(Unavailable, "{}", lost(error)))?;
+        Ok(Stream::opened(service, halves, Some(self.clone())))
+    }
+
+    pub fn close(&self, reason: &str) {
+        self.connection.close(VarInt::from_u32(0), reason.as_bytes());
+    }
+
+    pub fn is_silent(&self) -> bool {
+        let datagrams = self.connection.stats().udp_rx.datagrams;
+        let mut activity = self.activity.lock();
+        if datagrams != activity.datagrams {
+            (activity.datagrams, activity.heard) = (datagrams, Instant::now());
+        }
+        activity.heard.elapsed() > SILENT_AFTER
+    }
+
+    pub fn unused_for(&self) -> Duration {
+        self.activity.lock().used.elapsed()
+    }
+}
+
+/// Holds the link weakly, so that it closes once the table and every stream have let go.
+async fn serve(mesh: Mesh, connection: Connection, weak: Weak<Link>) {
+    loop {
+        tokio::select! {
+            halves = connection.accept_bi() => {
+                let (Ok(halves), Some(link)) = (halves, weak.upgrade()) else { break };
+                link.activity.lock().used = Instant::now();
+                let (mesh, peer) = (mesh.clone(), link.peer);
+                tokio::spawn(async move {
+                    let mut stream = Stream::accepted(halves, codec::MAX_MESSAGE, Some(link));
+                    let outcome = dispatch(&mesh, peer, &mut stream).await;
+                    if let Err(fault) = &outcome && fault.kind != FaultKind::Interrupted {
+                        tracing::warn!("refused a request from key {peer:?}: {fault}");
+                    }
+                    stream.conclude(outcome).await;
+                });
+            }
+            gossip = connection.accept_uni() => {
+                let (Ok(gossip), Some(link)) = (gossip, weak.upgrade()) else { break };
+                tokio::spawn(crate::gossip::receive(mesh.clone(), link.peer, gossip));
+            }
+        }
+    }
+    if let Some(link) = weak.upgrade() {
+        mesh.0.peers.drop_link(&link);
+    }
+}
+
+/// Every stream is checked against the roster as it is now, not as it was at the handshake.
+async fn dispatch(mesh: &Mesh, peer: NodeKey, stream: &mut Stream) -> Result<()> {
+    let service = stream.read_service().await?;
+    let roster = mesh.roster();
+    let member = roster.by_key(peer).ok_or_else(|| fault!(Denied, "this key is not a member of the cluster"))?;
+    if service == Service::Store && !member.is_server() {
+        return Err(fault!(Denied, "{member} is an edge, and only servers take part in the store"));
+    }
+    let handler = mesh.0.handlers.read().get(&service).cloned();
+    match handler {
+        Some(handler) => handler.serve(member, stream).await,
+        None => Err(fault!(Unavailable, "node `{}` does not offer {service:?} now", mesh.name())),
+    }
+}

@@ -1,0 +1,149 @@
+//! A server's copy of the cluster's store.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use construct_base::{FaultKind, Result, codec, fault, files};
+use construct_mesh::{MemberId, Mesh, Service};
+use openraft::async_runtime::WatchReceiver;
+use tokio::sync::{OnceCell, watch};
+use tokio::time::{Instant, timeout_at};
+
+use crate::command::{Batch, Outcome};
+use crate::raft::log::Log;
+use crate::raft::machine::Machine;
+use crate::raft::network::{Network, Request};
+use crate::raft::service::{self, halted, propose};
+use crate::raft::snapshot::Scratch;
+use crate::raft::{self, Raft, voters};
+use crate::tables::{Commits, Tables};
+use crate::{Change, Command, Db, DbResult, Schema};
+
+/// Covers an election or two.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(6);
+const RETRY_AFTER: Duration = Duration::from_millis(100);
+
+#[derive(Clone)]
+pub struct Replica(Arc<Inner>);
+
+struct Inner {
+    raft: Raft,
+    log: Log,
+    tables: Arc<Tables>,
+    network: Network,
+    caught_up: OnceCell<()>,
+}
+
+/// Who leads and who votes, as far as this replica knows.
+pub struct Standing {
+    pub leader: Option<MemberId>,
+    pub voters: BTreeSet<MemberId>,
+}
+
+impl Replica {
+    /// Opens the replica in `folder`. A `founder` whose log is empty starts a cluster of one voter;
+    /// any other server waits to be fed by the leader.
+    pub async fn open(folder: &Path, schema: Schema, mesh: &Mesh, founder: bool) -> Result<Self> {
+        files::create_private_dir(folder)?;
+        let tables = Arc::new(Tables::open(folder.join("tables.db"), schema, Commits::Unsynced)?);
+        let log = Log::open(&folder.join("log.db"), tables.clone())?;
+        let network = Network { mesh: mesh.clone(), scratch: Scratch::open(folder.join("scratch"))? };
+        let id = mesh.me().id;
+        let raft = Raft::new(id, Arc::new(raft::config()), network.clone(), log.clone(), Machine(tables.clone())).await;
+        let raft = raft.map_err(halted)?;
+        if founder && !raft.is_initialized().await.map_err(halted)? {
+            raft.initialize(BTreeSet::from([id])).await.map_err(halted)?;
+        }
+        mesh.serve(Service::Store, Arc::new(service::Service { raft: raft.clone(), scratch: network.scratch.clone() }));
+        tokio::spawn(voters::keep(raft.clone(), mesh.clone()));
+        Ok(Self(Arc::new(Inner { raft, log, tables, network, caught_up: OnceCell::new() })))
+    }
+
+    /// Makes the tables current and migrated, once. Until then they may be older than before a restart.
+    pub async fn catch_up(&self) -> Result<()> {
+        let tables = &self.0.tables;
+        let first_write =
+            async || self.commit(Batch::new(tables.peek(|db| tables.schema.missing_migrations(db))?)?).await?.map(drop);
+        self.0.caught_up.get_or_try_init(first_write).await.copied()
+    }
+
+    /// Returns once a majority has the change on disk, and this replica's tables show it.
+    pub async fn write<C: Change>(&self, change: &C) -> Result<C::Reply> {
+        self.write_after(Vec::new(), change).await
+    }
+
+    /// Applies `first` and then `change` as one log entry, or neither.
+    pub async fn write_after<C: Change>(&self, mut first: Vec<Command>, change: &C) -> Result<C::Reply> {
+        first.push(Command::of(change)?);
+        codec::decode(&self.commit(Batch::new(first)?).await??)
+    }
+
+    async fn commit(&self, batch: Batch) -> Result<Outcome> {
+        let deadline = Instant::now() + WRITE_TIMEOUT;
+        let no_quorum = "a majority of the servers is out of reach; `construct node list` shows which are down";
+        loop {
+            match timeout_at(deadline, self.offer(batch.clone())).await {
+                Err(_) => return Err(fault!(Interrupted, "the store did not confirm a write: {no_quorum}")),
+                Ok(Err(fault)) if fault.kind == FaultKind::Unavailable => {}
+                Ok(outcome) => return outcome,
+            }
+            let mut state = self.0.raft.server_metrics();
+            if !self.0.raft.is_leader() {
+                tokio::time::timeout(RETRY_AFTER, state.changed()).await.ok();
+            }
+            if Instant::now() + RETRY_AFTER >= deadline {
+                return Err(fault!(Unavailable, "the store has no leader: {no_quorum}"));
+            }
+        }
+    }
+
+    /// One try. `Unavailable` means that the batch reached no log, and may be offered again.
+    async fn offer(&self, batch: Batch) -> Result<Outcome> {
+        let Inner { raft, network, .. } = &*self.0;
+        match propose(raft, batch.clone()).await {
+            Err(fault) if fault.kind == FaultKind::Unavailable => {
+                let leader = self.standing().leader.filter(|leader| leader != raft.node_id()).ok_or(fault)?;
+                let (index, outcome) = network.open(leader).await?.ask(&Request::Propose(batch)).await?;
+                raft.wait(None).applied_index_at_least(Some(index), "own write").await.map_err(halted)?;
+                Ok(outcome)
+            }
+            proposed => proposed.map(|(_, outcome)| outcome),
+        }
+    }
+
+    /// Queries this replica's tables. They show every write made through it, and others' a moment later.
+    pub fn read<T>(&self, query: impl FnOnce(Db<'_>) -> DbResult<T>) -> Result<T> {
+        self.0.tables.commit()?;
+        self.0.tables.read(query)
+    }
+
+    /// As [`Replica::read`] but cheaper, for a look-up by key: it holds up writes while it runs.
+    pub fn peek<T>(&self, query: impl FnOnce(Db<'_>) -> DbResult<T>) -> Result<T> {
+        self.0.tables.peek(query)
+    }
+
+    /// Wakes when a command of `module` is applied.
+    pub fn changes(&self, module: &str) -> Result<watch::Receiver<()>> {
+        self.0.tables.schema.changes(module).ok_or_else(|| fault!(NotFound, "the store has no module `{module}`"))
+    }
+
+    /// The modules that hold something a user would miss.
+    pub fn user_data(&self) -> Result<Vec<&'static str>> {
+        self.peek(|db| self.0.tables.schema.user_data(db))
+    }
+
+    pub fn standing(&self) -> Standing {
+        let state = self.0.raft.server_metrics();
+        let state = state.borrow_watched();
+        Standing { leader: state.current_leader, voters: state.membership_config.membership().voter_ids().collect() }
+    }
+
+    /// Stops Raft. Later writes fail.
+    pub async fn close(&self) -> Result<()> {
+        self.0.network.mesh.stop_serving(Service::Store);
+        self.0.raft.shutdown().await.map_err(halted)?;
+        self.0.tables.close().and(self.0.log.close())
+    }
+}

@@ -1,0 +1,143 @@
+//! A call: what is asked, of whom, by whom, and on what terms.
+
+use std::time::Duration;
+
+use construct_base::{Result, fault};
+use construct_mesh::NodeKey;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Router, Tool};
+
+pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(30 * 24 * 3600);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Target {
+    Here,
+    Named(String),
+    Key(NodeKey),
+    /// This node if it is a server, or else one that answers.
+    Server,
+}
+
+impl From<Option<String>> for Target {
+    fn from(name: Option<String>) -> Self {
+        name.map_or(Self::Here, Self::Named)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Caller {
+    /// The node whose rights the call carries.
+    pub origin: NodeKey,
+    /// For the audit chain: `cli`, `token:NAME`, `run:ID`.
+    pub who: String,
+    /// A model chose this call, rather than a person or a file that a person wrote.
+    pub by_model: bool,
+}
+
+/// Marks a call whose caller will ask again after a crash, and must not cause it twice.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Durable {
+    pub id: String,
+    pub lease: Option<Lease>,
+    /// This id may have been sent before.
+    pub resumed: bool,
+    /// Run it again if nobody can tell whether it ran.
+    pub idempotent: bool,
+}
+
+/// The caller's claim to act for a durable actor. A node refuses an epoch older than one it has seen.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lease {
+    pub actor: String,
+    pub epoch: u64,
+}
+
+/// Where a tool reports while it works, if anyone is listening.
+#[derive(Clone, Default)]
+pub struct Progress(Option<mpsc::Sender<Value>>);
+
+impl Progress {
+    pub fn channel() -> (Self, mpsc::Receiver<Value>) {
+        let (sender, receiver) = mpsc::channel(16);
+        (Self(Some(sender)), receiver)
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Waits for a slow listener, and carries on without one that has left.
+    pub async fn report(&self, event: impl FnOnce() -> Value) {
+        if let Some(sender) = &self.0 {
+            sender.send(event()).await.ok();
+        }
+    }
+}
+
+/// Dropping the future of a call cancels it, unless the call is durable: that one runs on, for
+/// its caller to ask again, and only `cancel` stops it.
+#[derive(Clone)]
+pub struct Call {
+    pub tool: String,
+    pub args: Value,
+    pub caller: Caller,
+    pub timeout: Duration,
+    pub durable: Option<Durable>,
+    pub cancel: CancellationToken,
+    pub progress: Progress,
+}
+
+impl Call {
+    pub fn new(tool: impl Into<String>, args: Value, caller: Caller) -> Self {
+        let (cancel, progress) = Default::default();
+        Self { tool: tool.into(), args, caller, timeout: DEFAULT_TIMEOUT, durable: None, cancel, progress }
+    }
+}
+
+impl<Args: Serialize, Output> Tool<Args, Output> {
+    pub fn call(&self, args: &Args, caller: Caller) -> Result<Call> {
+        let args = serde_json::to_value(args).map_err(|error| fault!(Invalid, "{}: {error}", self.spec.name))?;
+        Ok(Call::new(self.spec.name, args, caller))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Reply {
+    /// The node that ran the call.
+    pub node: String,
+    pub output: Value,
+}
+
+impl Reply {
+    pub fn parse<T: DeserializeOwned>(self) -> Result<T> {
+        serde_json::from_value(self.output)
+            .map_err(|error| fault!(Failed, "node `{}` gave a reply that cannot be read: {error}", self.node))
+    }
+}
+
+/// What a running tool knows of its call. Its future is dropped on a timeout or a cancellation.
+#[derive(Clone)]
+pub struct Context {
+    pub router: Router,
+    pub caller: Caller,
+    pub timeout: Duration,
+    pub durable: Option<Durable>,
+    /// Fires when the work is abandoned. Hand it to the calls that the tool makes.
+    pub cancel: CancellationToken,
+    pub progress: Progress,
+}
+
+/// Runs an action when dropped, which is the only way to see a caller give up.
+pub(crate) struct OnDrop<F: FnMut()>(pub F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        (self.0)();
+    }
+}

@@ -1,0 +1,187 @@
+//! Running a call on this node: the gate, the deadline, the ledger and the audit record.
+
+use std::panic::AssertUnwindSafe;
+
+use construct_base::time::now_ms;
+use construct_base::{Fault, Result, fault, ids, text};
+use construct_store::Command;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use serde_json::Value;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::call::{MAX_TIMEOUT, OnDrop};
+use crate::ledger::{Begin, Entry, Finish};
+use crate::router::Registered;
+use crate::{AuditRecord, Call, Context, Router, gate};
+
+/// Of arguments and errors in the audit chain, in characters.
+const MAX_AUDITED: usize = 2000;
+
+/// A call with an effect. It runs in a task of its own, so that its end is always recorded.
+#[derive(Clone)]
+pub(crate) struct Running {
+    pub result: Shared<BoxFuture<'static, Result<Value>>>,
+    cancel: CancellationToken,
+}
+
+pub(crate) fn cancelled() -> Fault {
+    fault!(Cancelled, "the call was cancelled")
+}
+
+impl AuditRecord {
+    fn end<T>(&mut self, began: Instant, result: &Result<T>) -> &Self {
+        let fault = result.as_ref().err();
+        (self.time, self.ms) = (now_ms(), Some(began.elapsed().as_millis() as u64));
+        self.fault = fault.map(|fault| fault.kind);
+        self.error = fault.map(|fault| text::shorten(&fault.message, MAX_AUDITED).into_owned());
+        self
+    }
+}
+
+impl Router {
+    pub(crate) async fn execute(&self, call: Call) -> Result<Value> {
+        let (roster, began) = (self.mesh().roster(), Instant::now());
+        let origin = roster.by_key(call.caller.origin);
+        let tool = self.find(&call.tool);
+        let shows_args = tool.as_ref().is_ok_and(|tool| !tool.spec.private);
+        let mut record = AuditRecord {
+            time: now_ms(),
+            tool: text::shorten(&call.tool, 80).into_owned(),
+            origin: origin.map_or_else(|| call.caller.origin.to_string(), |origin| origin.name.clone()),
+            who: text::shorten(&call.caller.who, 160).into_owned(),
+            by_model: call.caller.by_model,
+            call: call.durable.as_ref().map(|durable| text::shorten(&durable.id, 400).into_owned()),
+            args: shows_args.then(|| text::shorten(&call.args.to_string(), MAX_AUDITED).into_owned()),
+            ms: None,
+            fault: None,
+            error: None,
+        };
+        let allowed = tool.and_then(|tool| {
+            let origin = origin.ok_or_else(|| fault!(Denied, "the node that this call comes from has been removed"))?;
+            gate::check(&tool.spec, self.mesh().key(), origin, call.caller.by_model, &self.0.autonomy).map(|()| tool)
+        });
+        match allowed {
+            Ok(tool) if tool.spec.repeatable => self.run_repeatable(&tool, call, record).await,
+            Ok(tool) => self.run_once(tool, call, record).await,
+            Err(fault) => {
+                let refused = Err(fault);
+                self.0.audit.note(record.end(began, &refused));
+                refused
+            }
+        }
+    }
+
+    async fn run_repeatable(&self, tool: &Registered, call: Call, record: AuditRecord) -> Result<Value> {
+        let mut recorder = Recorder { router: self, record, began: Instant::now(), ending: None };
+        let result = self.run(tool, call).await;
+        recorder.ending = Some(result.as_ref().map(drop).map_err(Fault::clone));
+        result
+    }
+
+    async fn run_once(&self, tool: Registered, mut call: Call, mut record: AuditRecord) -> Result<Value> {
+        let id = call.durable.as_ref().map_or_else(ids::new_id, |durable| durable.id.clone());
+        record.call.get_or_insert_with(|| id.clone());
+        let (durable, asked) = (call.durable.is_some(), std::mem::take(&mut call.cancel));
+        if asked.is_cancelled() {
+            return Err(cancelled());
+        }
+        let start = || {
+            let (router, id, cancel) = (self.clone(), id.clone(), call.cancel.clone());
+            let task = tokio::spawn(async move {
+                let result = router.record_and_run(&tool, call, record).await;
+                router.0.running.lock().remove(&id);
+                result
+            });
+            let result = task.map(|ended| ended.unwrap_or_else(|_| Err(fault!(Unknown, "the node is stopping"))));
+            Running { result: result.boxed().shared(), cancel }
+        };
+        let Running { mut result, cancel } = self.0.running.lock().entry(id.clone()).or_insert_with(start).clone();
+        let _caller_left = OnDrop(|| {
+            if !durable || asked.is_cancelled() {
+                cancel.cancel();
+            }
+        });
+        if let Some(result) = asked.run_until_cancelled(&mut result).await {
+            return result;
+        }
+        cancel.cancel();
+        result.await
+    }
+
+    /// Commit, then act.
+    async fn record_and_run(&self, tool: &Registered, call: Call, mut record: AuditRecord) -> Result<Value> {
+        let (audit, began) = (&self.0.audit, Instant::now());
+        let Some(durable) = call.durable.clone() else {
+            audit.commit(&record, Vec::new()).await?;
+            let result = self.run(tool, call).await;
+            record.args = None;
+            audit.note(record.end(began, &result));
+            return result;
+        };
+        let begin = Begin { id: durable.id.clone(), lease: durable.lease, time: record.time };
+        let entry = audit.commit_before(&record, &begin).await;
+        record.args = None;
+        let without_acting = match entry {
+            Ok(Entry::New) => None,
+            Ok(Entry::Unfinished) if durable.idempotent => None,
+            Ok(Entry::Unfinished) => Some(Err(fault!(
+                Unknown,
+                "the node stopped while `{}` was running, so its outcome is unknown",
+                call.tool
+            ))),
+            Ok(Entry::Finished(result)) => Some(result.and_then(|json| crate::remote::from_json(&json))),
+            Err(fault) => Some(Err(fault)),
+        };
+        if let Some(result) = without_acting {
+            audit.note(record.end(began, &result));
+            return result;
+        }
+        let result = self.run(tool, call).await;
+        let finish = Finish { id: durable.id, result: result.as_ref().map(Value::to_string).map_err(Fault::clone) };
+        let recorded = async { audit.commit(record.end(began, &result), vec![Command::of(&finish)?]).await };
+        recorded
+            .await
+            .map_err(|fault| fault!(Unknown, "the call ran, but its result could not be recorded: {fault}"))?;
+        result
+    }
+
+    async fn run(&self, tool: &Registered, call: Call) -> Result<Value> {
+        let Call { args, caller, timeout, durable, cancel, progress, .. } = call;
+        let (is_durable, timeout, own_cancel) = (durable.is_some(), timeout.min(MAX_TIMEOUT), cancel.child_token());
+        let context = Context { router: self.clone(), caller, timeout, durable, cancel: own_cancel.clone(), progress };
+        let mut work = AssertUnwindSafe((tool.run)(args, context)).catch_unwind();
+        // Dropped before `work`, so that the tool's own calls find themselves cancelled as they go.
+        let _caller_left = OnDrop(|| {
+            if !is_durable {
+                own_cancel.cancel();
+            }
+        });
+        let name = tool.spec.name;
+        tokio::select! {
+            biased;
+            () = cancel.cancelled() => Err(cancelled()),
+            ended = &mut work => ended.unwrap_or_else(|_| Err(fault!(Failed, "`{name}` crashed; see the node's log"))),
+            () = tokio::time::sleep(timeout) => {
+                own_cancel.cancel();
+                Err(fault!(Timeout, "`{name}` did not finish within {} s", timeout.as_secs_f64()))
+            }
+        }
+    }
+}
+
+/// Writes a repeatable call's record when it ends, or when its caller walks away.
+struct Recorder<'a> {
+    router: &'a Router,
+    record: AuditRecord,
+    began: Instant,
+    ending: Option<Result<()>>,
+}
+
+impl Drop for Recorder<'_> {
+    fn drop(&mut self) {
+        let ending = self.ending.take().unwrap_or_else(|| Err(cancelled()));
+        self.router.0.audit.note(self.record.end(self.began, &ending));
+    }
+}

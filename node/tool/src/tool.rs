@@ -1,0 +1,94 @@
+//! How a tool describes itself.
+
+use std::marker::PhantomData;
+
+use construct_mesh::Grant;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+/// A tool's name and rules, with the types of its arguments and its output.
+///
+/// The defaults are the cautious ones: it is not repeatable, no edge may use it on another node,
+/// and no model may use it at all.
+pub struct Tool<Args, Output> {
+    pub spec: Spec,
+    types: PhantomData<fn(Args) -> Output>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Spec {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// Running it twice does no more harm than running it once.
+    pub repeatable: bool,
+    /// What an edge needs in order to call it on another node.
+    pub grant: Option<Grant>,
+    pub model_use: ModelUse,
+    /// Its arguments stay out of the audit chain.
+    pub private: bool,
+}
+
+/// How much a model that calls the tool can do with it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ModelUse {
+    Never,
+    Reads,
+    /// It changes something, within bounds that the owner has set.
+    Acts,
+    /// It can do whatever the node's user can.
+    Unconfined,
+}
+
+impl<Args, Output> Tool<Args, Output> {
+    pub const fn new(name: &'static str, description: &'static str) -> Self {
+        let spec =
+            Spec { name, description, repeatable: false, grant: None, model_use: ModelUse::Never, private: false };
+        Self { spec, types: PhantomData }
+    }
+
+    #[must_use]
+    pub const fn repeatable(mut self) -> Self {
+        self.spec.repeatable = true;
+        self
+    }
+
+    #[must_use]
+    pub const fn granted_by(mut self, grant: Grant) -> Self {
+        self.spec.grant = Some(grant);
+        self
+    }
+
+    #[must_use]
+    pub const fn for_models(mut self, model_use: ModelUse) -> Self {
+        self.spec.model_use = model_use;
+        self
+    }
+
+    #[must_use]
+    pub const fn private(mut self) -> Self {
+        self.spec.private = true;
+        self
+    }
+}
+
+/// No arguments, or no output.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Empty {}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct ToolInfo {
+    pub name: String,
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub parameters: Value,
+}
+
+/// A tool's output as text: a string as it is, an object's `output` if it has one, or else JSON.
+pub fn text_of(output: &Value) -> String {
+    match output.get("output").unwrap_or(output) {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
