@@ -1,0 +1,216 @@
+//! The runs that this server hosts: starting their actors, resuming them, waiting and cancelling.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use construct_base::{Result, codec, fault};
+use construct_cluster::Cluster;
+use construct_mesh::{Grant, Mesh};
+use construct_store::Replica;
+use construct_supervise::{Address, Supervisor};
+use construct_tool::{Context, Router, Target, Tool};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::library::Library;
+use crate::run::{Ending, Event, Machine, Message, Phase, RunActor};
+use crate::tables::{self, Begin, StoredRun};
+use crate::{RunQuery, RunResult, RunStatus, WORKFLOW_RUN, queries};
+
+pub const WORKFLOW_CANCEL: Tool<RunQuery, RunResult> =
+    Tool::new("workflow_cancel", "Stop a run, and the steps that it has under way.").granted_by(Grant::Workflows);
+
+const RECOVER_AGAIN_AFTER: Duration = Duration::from_secs(1);
+/// A run on another server is looked up at most this often, however busy the store is.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(20);
+/// Past this a server would only slow every run down.
+const MAX_LIVE_RUNS: usize = 10_000;
+
+#[derive(Clone)]
+pub struct Workflows(Arc<Inner>);
+
+struct Inner {
+    router: Router,
+    cluster: Cluster,
+    supervisor: Supervisor,
+    library: Library,
+    live: Mutex<HashMap<String, LiveRun>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct LiveRun {
+    /// Empty for the instant between the entry being made and its actor being spawned.
+    actor: Option<Address<RunActor>>,
+    phase: watch::Receiver<Phase>,
+}
+
+impl LiveRun {
+    /// Waits until the run is stored or, with `to_the_end`, until it ends or pauses.
+    pub async fn follow(mut self, id: &str, workflow: &str, to_the_end: bool) -> Result<RunResult> {
+        let reached = self.phase.wait_for(|phase| match phase {
+            Phase::Submitting => false,
+            Phase::Running => !to_the_end,
+            Phase::Lost(_) | Phase::Ended(_) => true,
+        });
+        let stopped = |_| fault!(Interrupted, "the server is stopping; run {id} goes on when it starts again");
+        match &*reached.await.map_err(stopped)? {
+            Phase::Lost(fault) => Err(fault.clone()),
+            Phase::Ended(result) if to_the_end => Ok(RunResult::clone(result)),
+            _ => Ok(RunResult::new(id, workflow, Ending::of(RunStatus::Pending, None))),
+        }
+    }
+}
+
+impl Workflows {
+    /// `folder` holds this node's workflow files.
+    pub fn new(router: &Router, cluster: Cluster, supervisor: Supervisor, folder: PathBuf) -> Self {
+        let (library, live) = (Library::new(folder), Mutex::default());
+        let workflows = Self(Arc::new(Inner { router: router.clone(), cluster, supervisor, library, live }));
+        router.register(&WORKFLOW_RUN, &workflows, Self::submit);
+        router.register(&WORKFLOW_CANCEL, &workflows, Self::cancel);
+        queries::register(router, &workflows);
+        workflows
+    }
+
+    pub(crate) fn router(&self) -> &Router {
+        &self.0.router
+    }
+
+    pub(crate) fn mesh(&self) -> &Mesh {
+        self.0.router.mesh()
+    }
+
+    pub(crate) fn library(&self) -> &Library {
+        &self.0.library
+    }
+
+    pub(crate) async fn replica(&self) -> Result<Replica> {
+        self.0.cluster.replica().await
+    }
+
+    /// A daemon's task: resumes this server's runs, and starts afresh whenever the node joins a cluster.
+    pub async fn keep_hosting(self) {
+        let mut admissions = self.0.cluster.admissions();
+        loop {
+            tokio::select! {
+                () = self.recover_patiently() => drop(admissions.changed().await),
+                _ = admissions.changed() => {}
+            }
+            self.0.supervisor.stop_all();
+        }
+    }
+
+    async fn recover_patiently(&self) {
+        let mut said = None;
+        while self.mesh().me().is_server()
+            && let Err(fault) = self.recover().await
+        {
+            if said.replace(fault.kind) != Some(fault.kind) {
+                tracing::warn!("runs cannot be resumed yet: {fault}");
+            }
+            tokio::time::sleep(RECOVER_AGAIN_AFTER).await;
+        }
+    }
+
+    async fn recover(&self) -> Result<()> {
+        let (replica, me) = (self.replica().await?, self.mesh().me().id);
+        let sql = "SELECT id FROM runs WHERE owner = ? AND ended IS NULL ORDER BY seq";
+        for (id,) in replica.peek(|db| db.rows::<(String,)>(sql, [me]))? {
+            tracing::info!("resuming run {id}");
+            self.host(&replica, &id, None)?;
+        }
+        for error in self.0.library.sync_all(&replica, me).await?.values() {
+            tracing::warn!("{error}");
+        }
+        Ok(())
+    }
+
+    /// The run's actor, which is started if it has none.
+    pub(crate) fn host(&self, replica: &Replica, id: &str, new: Option<(Machine, Begin)>) -> Result<LiveRun> {
+        let (phase, watching) = watch::channel(if new.is_some() { Phase::Submitting } else { Phase::Running });
+        let mut run = LiveRun { actor: None, phase: watching };
+        {
+            let mut live = self.0.live.lock();
+            let under_way = |run: &&LiveRun| matches!(*run.phase.borrow(), Phase::Submitting | Phase::Running);
+            if let Some(run) = live.get(id).filter(under_way) {
+                return Ok(run.clone());
+            }
+            if new.is_some() && live.len() >= MAX_LIVE_RUNS {
+                return Err(fault!(Busy, "this server has {MAX_LIVE_RUNS} runs under way; try again when some end"));
+            }
+            live.insert(id.to_owned(), run.clone());
+        }
+        // Not under the lock: an actor that is dropped takes it, and the supervisor drops them under its own.
+        let actor =
+            RunActor { id: id.to_owned(), workflows: self.clone(), replica: replica.clone(), new: new.into(), phase };
+        run.actor = Some(self.0.supervisor.spawn(format!("run {id}"), actor)?);
+        if let Some(entry) = self.0.live.lock().get_mut(id).filter(|entry| entry.phase.same_channel(&run.phase)) {
+            entry.actor.clone_from(&run.actor);
+        }
+        Ok(run)
+    }
+
+    pub(crate) fn forget(&self, id: &str, phase: &watch::Sender<Phase>) {
+        let mut live = self.0.live.lock();
+        if live.get(id).is_some_and(|run| run.phase.same_channel(&phase.subscribe())) {
+            live.remove(id);
+        }
+    }
+
+    /// Rebuilds a run's state from its journal and the revision that it pinned.
+    pub(crate) fn replay(&self, replica: &Replica, id: &str) -> Result<(StoredRun, Machine)> {
+        let (stored, journal) = replica.read(|db| {
+            let stored = tables::run(db, id)?.ok_or_else(|| tables::no_such_run(id))?;
+            let sql = "SELECT entry FROM run_journal WHERE run = ? ORDER BY position";
+            db.rows::<(Vec<u8>,)>(sql, [stored.seq]).map(|journal| (stored, journal))
+        })?;
+        let workflow = self.0.library.load(replica, stored.hash)?;
+        let workflow =
+            workflow.map_err(|invalid| fault!(Storage, "run {id} no longer compiles: {}", invalid.summary()))?;
+        let mut entries = journal.into_iter().map(|(entry,)| entry);
+        let mut machine = Machine::new(id.to_owned(), workflow, codec::decode(&entries.next().unwrap_or_default())?);
+        for entry in entries {
+            codec::decode::<Vec<Event>>(&entry)?.iter().try_for_each(|event| machine.apply(event))?;
+        }
+        Ok((stored, machine))
+    }
+
+    /// Follows a run through the store, wherever it is hosted.
+    pub(crate) async fn follow_stored(&self, replica: &Replica, id: &str, to_the_end: bool) -> Result<RunResult> {
+        let mut changes = replica.changes(tables::MODULE)?;
+        loop {
+            let stored = replica.peek(|db| tables::run(db, id))?.ok_or_else(|| tables::no_such_run(id))?;
+            if stored.ending.is_some() || !to_the_end {
+                let ending = stored.ending.unwrap_or(Ending::of(RunStatus::Running, None));
+                return Ok(RunResult::new(id, &stored.workflow, ending));
+            }
+            // With no daemon, nobody else would take the run further.
+            if stored.owner == self.mesh().me().id {
+                return self.host(replica, id, None)?.follow(id, &stored.workflow, true).await;
+            }
+            changes.changed().await.map_err(|_| fault!(Interrupted, "the server is stopping"))?;
+            tokio::time::sleep(LOOK_AGAIN_AFTER).await;
+        }
+    }
+
+    async fn cancel(self, query: RunQuery, context: Context) -> Result<RunResult> {
+        let (replica, id) = (self.replica().await?, &query.run_id);
+        let stored = replica.peek(|db| tables::run(db, id))?.ok_or_else(|| tables::no_such_run(id))?;
+        if stored.owner != self.mesh().me().id {
+            let owner = self.mesh().roster().by_id(stored.owner).map(|owner| Target::Key(owner.key));
+            let owner = owner.ok_or_else(|| fault!(Unavailable, "the run's server has left the cluster"))?;
+            return self.0.router.ask(&owner, &WORKFLOW_CANCEL, &query, context.caller).await;
+        }
+        if let Some(ending) = stored.ending.filter(|ending| ending.status != RunStatus::Paused) {
+            return Err(fault!(Conflict, "run {id} has already ended: it is {}", ending.status.name()));
+        }
+        let run = self.host(&replica, id, None)?;
+        run.actor
+            .as_ref()
+            .ok_or_else(|| fault!(Busy, "the run is only just starting; try again"))?
+            .send(Message::Cancel)?;
+        run.follow(id, &stored.workflow, true).await
+    }
+}
