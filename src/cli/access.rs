@@ -1,0 +1,42 @@
+//! `construct token` and `construct pair`
+
+use construct_base::Result;
+use serde_json::json;
+
+use super::api::{Api, escaped};
+use super::output::{Output, note};
+use crate::gateway::{NewToken, PairingCode, TokenList};
+
+#[derive(clap::Subcommand)]
+pub enum TokenCommand {
+    /// Print a new token; it cannot be shown again
+    Create { name: String },
+    /// List the tokens' names
+    List,
+    /// Revoke every token of a name
+    Revoke { name: String },
+}
+
+pub async fn token(api: &Api, command: TokenCommand, output: Output) -> Result<()> {
+    match command {
+        TokenCommand::Create { name } => {
+            let new: NewToken = api.post("/api/tokens", &json!({"name": name})).await?;
+            output.show(&new, || new.token.clone())
+        }
+        TokenCommand::List => output.list(
+            &api.get::<TokenList>("/api/tokens").await?.tokens,
+            ["NAME", "CREATED"],
+            |token| [token.name.clone(), token.created_at.clone()],
+            "No tokens. Make one with `construct token create NAME`.",
+        ),
+        TokenCommand::Revoke { name } => {
+            output.show(&api.delete(&format!("/api/tokens/{}", escaped(&name))).await?, || format!("revoked `{name}`"))
+        }
+    }
+}
+
+pub async fn pair(api: &Api, output: Output) -> Result<()> {
+    let pairing: PairingCode = api.post("/api/pairing", &json!({})).await?;
+    note(format_args!("Open {} and enter this code within ten minutes:", pairing.url));
+    output.show(&pairing, || pairing.code.clone())
+}

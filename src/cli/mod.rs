@@ -1,0 +1,152 @@
+//! The command line. Every command but `daemon` and `dev` is a client of the node's API.
+//! Results go to stdout, and everything else to stderr.
+
+mod access;
+mod agent;
+pub mod api;
+mod audit;
+mod gpio;
+mod node;
+pub mod output;
+mod peripheral;
+mod status;
+mod workflow;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use construct_base::{Result, fault};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::node::folder::Folder;
+use crate::{daemon, dev};
+use api::Api;
+use output::Output;
+
+/// Turns Raspberry Pis and servers into one AI-agent runtime.
+#[derive(Parser)]
+#[command(version, after_help = "To see it work, run `construct dev`.")]
+struct Cli {
+    /// The state folder [default: ~/.construct]
+    #[arg(long, global = true, env = "CONSTRUCT_CONFIG_DIR", value_name = "DIR", hide_env_values = true)]
+    config_dir: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Try a cluster of three nodes on this machine, in a temporary folder
+    Dev(dev::Options),
+    /// Run this machine's node
+    Daemon(daemon::Options),
+    #[command(flatten)]
+    Client(Client),
+}
+
+#[derive(Subcommand)]
+enum Client {
+    /// Show this node and its actors; fails if no daemon is running
+    Status(status::Options),
+    /// Invite, join, list and call nodes
+    #[command(subcommand)]
+    Node(node::Command),
+    /// Attach and list boards
+    #[command(subcommand)]
+    Peripheral(peripheral::Command),
+    /// Read and write pins on any node
+    #[command(subcommand)]
+    Gpio(gpio::Command),
+    /// Ask the agent
+    Agent(agent::Options),
+    /// Check, run and follow workflows
+    #[command(subcommand)]
+    Workflow(workflow::Command),
+    /// Manage the bearer tokens of this node's API
+    #[command(subcommand)]
+    Token(access::TokenCommand),
+    /// Print a six-digit code that signs a browser in to the dashboard
+    Pair,
+    /// Read and verify this node's record of calls
+    #[command(subcommand)]
+    Audit(audit::Command),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    match start(cli) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(fault) => {
+            output::note(format_args!("error: {fault}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn start(Cli { config_dir, json, command }: Cli) -> Result<()> {
+    let is_daemon = matches!(command, Command::Daemon(_));
+    start_logging(is_daemon)?;
+    let mut builder = if is_daemon && std::env::var_os("MT").is_some() {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    };
+    let runtime = builder.enable_all().build().map_err(|error| fault!(Failed, "cannot start: {error}"))?;
+    let result = match command {
+        Command::Dev(options) => runtime.block_on(dev::run(options)),
+        Command::Daemon(options) => runtime.block_on(daemon::run(&Folder::new(config_dir)?, options)),
+        Command::Client(command) => runtime.block_on(client(&Folder::new(config_dir)?, command, Output { json })),
+    };
+    // A thread may be blocked on standard input, and is not waited for.
+    runtime.shutdown_background();
+    result
+}
+
+async fn client(folder: &Folder, command: Client, output: Output) -> Result<()> {
+    let api = &Api::open(folder).await?;
+    let mut stop = std::pin::pin!(daemon::stop_signal()?);
+    // A run has to be told to stop; everything else stops when its request is dropped.
+    let result = match command {
+        Client::Workflow(workflow::Command::Run(options)) => workflow::run(api, options, output, stop).await,
+        command => tokio::select! {
+            result = request(api, command, output) => result,
+            () = &mut stop => Err(fault!(Cancelled, "interrupted")),
+        },
+    };
+    result.and(api.close().await)
+}
+
+async fn request(api: &Api, command: Client, output: Output) -> Result<()> {
+    match command {
+        Client::Status(options) => status::show(api, options, output).await,
+        Client::Node(command) => node::run(api, command, output).await,
+        Client::Peripheral(command) => peripheral::run(api, command, output).await,
+        Client::Gpio(command) => gpio::run(api, command, output).await,
+        Client::Agent(options) => agent::run(api, options, output).await,
+        Client::Workflow(command) => workflow::request(api, command, output).await,
+        Client::Token(command) => access::token(api, command, output).await,
+        Client::Pair => access::pair(api, output).await,
+        Client::Audit(command) => audit::run(api, command, output).await,
+    }
+}
+
+/// Libraries stay quiet: what a user needs of their troubles comes back as our own faults.
+fn start_logging(is_daemon: bool) -> Result<()> {
+    let filter = match std::env::var("CONSTRUCT_LOG") {
+        Ok(filter) => filter.parse().map_err(|error| fault!(Invalid, "CONSTRUCT_LOG is not valid: {error}"))?,
+        Err(_) => {
+            Targets::new().with_target("construct", if is_daemon { LevelFilter::INFO } else { LevelFilter::WARN })
+        }
+    };
+    let format =
+        tracing_subscriber::fmt::layer().with_target(false).log_internal_errors(false).with_writer(std::io::stderr);
+    let format = if is_daemon { format.boxed() } else { format.without_time().boxed() };
+    tracing_subscriber::registry().with(format).with(filter).init();
+    Ok(())
+}

@@ -1,0 +1,37 @@
+//! `construct status`
+
+use construct_base::{Result, fault};
+
+use super::api::Api;
+use super::output::{Output, table, word};
+use crate::gateway::ThisNode;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// `exit-code` prints nothing, for scripts
+    #[arg(long, value_parser = ["exit-code"])]
+    format: Option<String>,
+}
+
+pub async fn show(api: &Api, options: Options, output: Output) -> Result<()> {
+    let node: ThisNode = api.get("/api/status").await?;
+    let (name, role) = (&node.name, node.role.name());
+    let (Some(url), Some(listen)) = (&node.url, &node.listen) else {
+        return Err(fault!(Unavailable, "{role} `{name}` is not running; start it with `construct daemon`"));
+    };
+    if options.format.is_some() {
+        return Ok(());
+    }
+    output.show(&node, || {
+        let rows = node.supervisors.iter().flat_map(|group| {
+            let idle = group.actors.is_empty().then(|| [&group.name, "-", "", "", ""].map(str::to_owned));
+            let actors = group.actors.iter().map(|actor| {
+                let error = actor.last_error.clone().unwrap_or_default();
+                [group.name.clone(), actor.name.clone(), word(&actor.state), actor.restarts.to_string(), error]
+            });
+            actors.chain(idle)
+        });
+        let actors = table(["SUPERVISOR", "ACTOR", "STATE", "RESTARTS", "LAST ERROR"], rows);
+        format!("{role} `{name}` is up: {url}, and UDP {listen} for other nodes\n\n{actors}")
+    })
+}

@@ -1,0 +1,95 @@
+//! Assembles a node from its crates. A new kind of actor is added here.
+
+pub mod config;
+pub mod folder;
+pub mod report;
+
+use std::sync::Arc;
+
+use construct_agent::Agents;
+use construct_base::{Result, text};
+use construct_cluster::{Cluster, Listen};
+use construct_mesh::Hints;
+use construct_peripheral::Boards;
+use construct_store::{OwnStore, Schema};
+use construct_supervise::{Supervisor, Tree};
+use construct_tool::Router;
+use construct_workflow::Workflows;
+
+use config::Config;
+use folder::{Folder, Lock};
+
+fn replica_schema() -> Schema {
+    Schema::new([construct_cluster::replica_module(), construct_workflow::replica_module(), construct_agent::module()])
+}
+
+fn own_schema() -> Schema {
+    let modules = [
+        construct_cluster::own_module(),
+        construct_peripheral::own_module(),
+        construct_agent::module(),
+        crate::gateway::own_module(),
+    ];
+    Schema::new(modules.into_iter().chain(construct_tool::own_modules()))
+}
+
+pub struct Node {
+    pub own: OwnStore,
+    pub cluster: Cluster,
+    pub router: Router,
+    pub tree: Tree,
+    pub boards: Boards,
+    pub workflows: Workflows,
+    /// The actors that start work, in the order in which they are stopped.
+    callers: [Supervisor; 2],
+    _lock: Lock,
+}
+
+impl Node {
+    /// Opens the own store and registers every tool. No socket, replica, board or HTTP client is
+    /// opened until it is used, or [`Node::go_online`] is called.
+    pub async fn open(folder: &Folder, lock: Lock, config: &Config) -> Result<Arc<Self>> {
+        let own = OwnStore::open(folder.path().join("node.db"), own_schema())?;
+        let name = config.node.name.clone().unwrap_or_else(host_name);
+        let cluster = Cluster::open(folder.path(), own.clone(), replica_schema, &name).await?;
+        let mesh = cluster.mesh();
+        mesh.set_hint(Hints::LABELS, &config.node.labels);
+        mesh.set_hint(Hints::VERSION, [env!("CARGO_PKG_VERSION")]);
+
+        let (router, tree) = (Router::new(mesh.clone(), own.clone(), config.autonomy.clone()), Tree::default());
+        let boards = Boards::new(&router, own.clone(), tree.supervisor("peripherals").await?, &config.peripherals)?;
+        let (agents, runs) = (tree.supervisor("agents").await?, tree.supervisor("runs").await?);
+        Agents::register(&router, cluster.clone(), own.clone(), agents.clone(), config.models());
+        let workflows = Workflows::new(&router, cluster.clone(), runs.clone(), folder.path().join("workflows"));
+        construct_shell::register(&router, &folder.workspace());
+        cluster.register(&router);
+        report::register(&router, &tree, &boards);
+        Ok(Arc::new(Self { own, cluster, router, tree, boards, workflows, callers: [runs, agents], _lock: lock }))
+    }
+
+    /// What only a daemon does: take connections, hold the boards open, and resume runs.
+    pub async fn go_online(&self, config: &Config) -> Result<()> {
+        if let Some(name) = &config.node.name {
+            self.cluster.rename(name).await?;
+        }
+        self.router.serve();
+        self.cluster.listen(Listen { address: config.node.listen, advertised: config.node.advertise.clone() }).await?;
+        self.boards.open_all()?;
+        tokio::spawn(self.workflows.clone().keep_hosting());
+        Ok(())
+    }
+
+    /// Stops new work first, so that the effects under way can finish and be recorded.
+    pub async fn close(&self) -> Result<()> {
+        self.callers.iter().for_each(Supervisor::stop_all);
+        let drained = self.router.close().await;
+        self.tree.stop();
+        drained.and(self.cluster.close().await).and(self.own.close())
+    }
+}
+
+fn host_name() -> String {
+    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let name: String = host.chars().take_while(|c| text::is_name_char(*c)).collect();
+    if text::check_name("node name", &name).is_ok() { name } else { "node".to_owned() }
+}

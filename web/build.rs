@@ -1,0 +1,3 @@
+fn main() {
+    std::fs::write(std::env::var("OUT_DIR").unwrap() + "/assets.rs", "&[]").unwrap();
+}
