@@ -1,0 +1,1799 @@
+// Generated from /api/openapi.json by `npm run api-types`.
+export interface paths {
+    "/api/agent": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Ask the agent. Each line of the reply is one event, and the last is `done` or `error`.
+         *     Hanging up cancels the turn.
+         */
+        post: operations["ask_agent"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/audit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The calls that this node ran or refused, newest first. */
+        get: operations["list_audit"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/audit/verify": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Check every link of the chain. A broken one gives 409, and names the record. */
+        get: operations["verify_audit"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/cluster/invite": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make a ticket for one new node. */
+        post: operations["invite"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/cluster/join": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make this node a member of the ticket's cluster. */
+        post: operations["join"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/fleet/watch": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Follow the nodes, their actors and their pins. Each line of the reply is one event. */
+        get: operations["watch_fleet"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/nodes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the nodes, as this one sees them. */
+        get: operations["list_nodes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/nodes/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove a node from the cluster, and close its connections. */
+        delete: operations["remove_node"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/nodes/{name}/grants": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Change what an edge may do on other nodes. Replies with its grants. */
+        post: operations["grant"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/nodes/{name}/invoke": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Call a tool on a node. A tool that runs and fails gives 200 with `success: false`. */
+        post: operations["invoke"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/openapi.json": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** This document. */
+        get: operations["describe_api"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/pairing": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make a pairing code. It works once, within ten minutes, and replaces any earlier one. */
+        post: operations["create_pairing_code"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/peripherals": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the boards of one node, or of all. */
+        get: operations["list_peripherals"];
+        put?: never;
+        /** Attach a board. It is kept only if it answers, and is usable at once. */
+        post: operations["add_peripheral"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/peripherals/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Detach a board. */
+        delete: operations["remove_peripheral"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/status": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** This node, and its tree of actors. */
+        get: operations["this_node"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List this node's tokens. */
+        get: operations["list_tokens"];
+        put?: never;
+        /** Make a token for this node. It is shown only this once. */
+        post: operations["create_token"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/tokens/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke every token of this name. */
+        delete: operations["revoke_token"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the saved workflows. */
+        get: operations["list_workflows"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/run": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Run the workflow in `source` without saving it. It has this node's rights, and no more. */
+        post: operations["run_workflow_source"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/run/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Run a saved workflow. */
+        post: operations["run_workflow"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/runs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List runs, newest first. */
+        get: operations["list_runs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/runs/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show a run and its steps. */
+        get: operations["show_run"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/runs/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cancel a run that is running or paused. */
+        post: operations["cancel_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/validate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Check a workflow file without running it. */
+        post: operations["validate_workflow"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/health": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Whether the node is up. */
+        get: operations["health"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/pair": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Trade a pairing code for a token. Five misses lock pairing for five minutes. */
+        post: operations["pair"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/webhook": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Ask the agent, and wait for its reply. */
+        post: operations["webhook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+}
+export type webhooks = Record<string, never>;
+export interface components {
+    schemas: {
+        ActorReport: {
+            last_error?: string | null;
+            /** @description Messages waiting. */
+            mailbox: number;
+            name: string;
+            /** Format: int32 */
+            restarts: number;
+            state: components["schemas"]["ActorState"];
+        };
+        /** @enum {string} */
+        ActorState: "starting" | "running" | "restarting" | "stopped";
+        AddArgs: {
+            /** Format: int32 */
+            baud?: number | null;
+            /** @description arduino-uno, serial, rpi or virtual. */
+            board: string;
+            /** @description The kind of board, unless given. */
+            name?: string | null;
+            path?: string | null;
+        };
+        AgentArgs: {
+            /** @description Added to the system prompt. */
+            instructions?: string | null;
+            /**
+             * Format: int32
+             * @description How many replies the model may take.
+             */
+            max_turns?: number | null;
+            message: string;
+            /** @description The tools that it may call. All, unless given. */
+            tools?: string[] | null;
+            /** @description What one request wants in place of the node's defaults. */
+            using?: {
+                /** @default null */
+                model?: string | null;
+                /** @default null */
+                provider?: string | null;
+                /**
+                 * Format: double
+                 * @default null
+                 */
+                temperature?: number | null;
+            };
+        };
+        AgentEvent: {
+            content: string;
+            /** @enum {string} */
+            type: "chunk";
+        } | {
+            args: unknown;
+            name: string;
+            /** @enum {string} */
+            type: "tool_call";
+        } | {
+            name: string;
+            output: string;
+            /** @enum {string} */
+            type: "tool_result";
+        } | (components["schemas"]["AgentOutput"] & {
+            /** @enum {string} */
+            type: "done";
+        }) | {
+            error: string;
+            kind: components["schemas"]["FaultKind"];
+            /** @enum {string} */
+            type: "error";
+        };
+        AgentOutput: {
+            model: string;
+            output: string;
+            usage: components["schemas"]["Usage"];
+        };
+        AuditRecord: {
+            /** @description JSON, shortened if long. */
+            args?: string | null;
+            by_model?: boolean;
+            /** @description Ties the start of a call to its end. */
+            call?: string | null;
+            error?: string | null;
+            fault?: components["schemas"]["FaultKind"] | null;
+            /**
+             * Format: int64
+             * @description How long it took. Absent from the record that a call is about to start.
+             */
+            ms?: number | null;
+            /** @description The node whose rights the call carried. */
+            origin: string;
+            /**
+             * Format: int64
+             * @description Milliseconds since 1970.
+             */
+            time: number;
+            tool: string;
+            who: string;
+        };
+        AuditVerdict: {
+            /** @description The newest hash. Keep it elsewhere, and a chain that was rewritten whole can be told apart. */
+            head: string;
+            /** Format: int64 */
+            records: number;
+        };
+        BoardList: {
+            boards: components["schemas"]["ListedBoard"][];
+            /** @description Nodes whose boards are left out, because they did not answer. */
+            unreachable: string[];
+        };
+        /** @enum {string} */
+        BoardStatus: "online" | "connecting" | "offline" | "closed";
+        BoardView: {
+            board: string;
+            /** @description Why it is offline. */
+            error?: string | null;
+            name: string;
+            path?: string | null;
+            /** @description Empty unless it is online. */
+            pins: components["schemas"]["PinView"][];
+            status: components["schemas"]["BoardStatus"];
+        };
+        Capability: {
+            description: string;
+            name: string;
+        };
+        Component: {
+            /** @description Only that there is one: this route needs no token. */
+            last_error?: string | null;
+            last_ok?: string | null;
+            /** Format: int64 */
+            restart_count: number;
+            status: string;
+            updated_at: string;
+        };
+        /** @description No arguments, or no output. */
+        Empty: Record<string, never>;
+        ErrorBody: {
+            error: string;
+            kind: components["schemas"]["FaultKind"];
+            /**
+             * Format: int64
+             * @description Seconds, on a 429.
+             */
+            retry_after?: number | null;
+        };
+        /**
+         * @description What went wrong, as far as a caller can act on it. Stored and sent by position: only append.
+         * @enum {string}
+         */
+        FaultKind: "invalid" | "not_found" | "denied" | "conflict" | "too_large" | "busy" | "unavailable" | "interrupted" | "unknown" | "timeout" | "cancelled" | "failed" | "storage";
+        FleetEvent: {
+            nodes: components["schemas"]["NodeView"][];
+            /** @enum {string} */
+            type: "fleet";
+        } | {
+            name: string;
+            report?: components["schemas"]["NodeReport"] | null;
+            /** @enum {string} */
+            type: "node";
+        } | {
+            error: string;
+            /** @enum {string} */
+            type: "error";
+        };
+        /**
+         * @description Something that an edge may do on other nodes. Stored by position: only append.
+         * @enum {string}
+         */
+        Grant: "pins" | "fleet" | "workflows" | "shell" | "agents" | "settings";
+        GrantChange: {
+            add?: components["schemas"]["Grant"][];
+            revoke?: components["schemas"]["Grant"][];
+        };
+        /** @description One supervisor and its workers. */
+        GroupReport: {
+            actors: components["schemas"]["ActorReport"][];
+            /** @description All of its workers; `actors` lists at most fifty. */
+            count: number;
+            name: string;
+        };
+        Health: {
+            /** @description Whether any token exists. */
+            paired: boolean;
+            require_pairing: boolean;
+            runtime: components["schemas"]["Runtime"];
+            status: string;
+        };
+        Invitation: {
+            expires_at: string;
+            role: components["schemas"]["Role"];
+            ticket: string;
+        };
+        InviteArgs: {
+            /**
+             * @description The edge starts with no grants.
+             * @default false
+             */
+            restricted?: boolean;
+            /**
+             * @description An edge, unless given.
+             * @default null
+             */
+            role?: ("server" | "edge") | null;
+            /**
+             * Format: int64
+             * @description Ten minutes, unless given.
+             * @default null
+             */
+            valid_seconds?: number | null;
+        };
+        Invocation: {
+            args?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description The tool's name. */
+            capability: string;
+            /**
+             * Format: int32
+             * @description Thirty, unless given.
+             */
+            timeout_seconds?: number | null;
+        };
+        Invoked: {
+            call_id: string;
+            /** @description The result as the tool gave it. */
+            data: unknown;
+            error?: string | null;
+            kind?: components["schemas"]["FaultKind"] | null;
+            /** @description The node that ran the call. */
+            node: string;
+            /** @description The result as text. */
+            output: string;
+            success: boolean;
+        };
+        JoinArgs: {
+            /** @description Go ahead although this node leaves data or another cluster behind. */
+            discard?: boolean;
+            /** @description The name to join under, if not the node's present one. */
+            name?: string | null;
+            ticket: string;
+        };
+        ListedBoard: components["schemas"]["BoardView"] & {
+            node: string;
+        };
+        ListedNode: components["schemas"]["NodeView"] & {
+            /** @description Its tools. Empty while it is out of reach. */
+            capabilities: components["schemas"]["Capability"][];
+            capability_count: number;
+            /** @description The same as `name`. */
+            node_id: string;
+        };
+        NewToken: {
+            token: string;
+        };
+        NodeList: {
+            count: number;
+            nodes: components["schemas"]["ListedNode"][];
+        };
+        NodeReport: {
+            boards: components["schemas"]["BoardView"][];
+            supervisors: components["schemas"]["GroupReport"][];
+        };
+        /** @enum {string} */
+        NodeStatus: "up" | "down";
+        NodeView: {
+            addresses: string[];
+            boards: string[];
+            /** @description What an edge may do on other nodes. */
+            grants: components["schemas"]["Grant"][];
+            key: string;
+            labels: string[];
+            /**
+             * Format: double
+             * @description The round trip from this node, if the two are linked.
+             */
+            latency_ms?: number | null;
+            leader: boolean;
+            name: string;
+            role: components["schemas"]["Role"];
+            status: components["schemas"]["NodeStatus"];
+            /** @description This is the node that answered. */
+            this: boolean;
+            version: string;
+        };
+        Paired: {
+            message: string;
+            paired: boolean;
+            persisted: boolean;
+            token: string;
+        };
+        PairingCode: {
+            code: string;
+            /** @description Where the dashboard is. */
+            url: string;
+        };
+        /** @enum {string} */
+        PinMode: "unused" | "input" | "output";
+        PinView: {
+            mode: components["schemas"]["PinMode"];
+            /** Format: int32 */
+            pin: number;
+            /**
+             * Format: int32
+             * @description What an output drives, or what an input showed when it was last read.
+             */
+            value?: number | null;
+        };
+        Problem: {
+            /** Format: int64 */
+            column?: number | null;
+            /** Format: int64 */
+            line?: number | null;
+            message: string;
+            severity: components["schemas"]["Severity"];
+            step_id?: string | null;
+        };
+        Refusal: components["schemas"]["Validation"] & {
+            error: string;
+            kind: components["schemas"]["FaultKind"];
+        };
+        /** @enum {string} */
+        Role: "server" | "edge";
+        RunDetail: components["schemas"]["RunSummary"] & {
+            outputs: {
+                [key: string]: string;
+            };
+            steps: components["schemas"]["StepView"][];
+        };
+        RunList: {
+            count: number;
+            runs: components["schemas"]["RunSummary"][];
+        };
+        RunReply: {
+            run: components["schemas"]["RunDetail"];
+        };
+        RunRequest: {
+            /** @description Where shell steps run on this node. */
+            cwd?: string | null;
+            inputs?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description Choose the run's id, and a request that is sent twice starts only one run. */
+            run_id?: string | null;
+            /** @description The text of a workflow file, when no saved one is named. */
+            source?: string | null;
+        };
+        RunResult: {
+            /** @description Why it did not complete. */
+            error?: string | null;
+            outputs: {
+                [key: string]: string;
+            };
+            run_id: string;
+            status: components["schemas"]["RunStatus"];
+            workflow: string;
+        };
+        /** @enum {string} */
+        RunStatus: "pending" | "running" | "paused" | "completed" | "failed" | "cancelled";
+        /** @description Counts are strings, and what is absent is empty, as construct-os's clients expect. */
+        RunSummary: {
+            completed_at: string;
+            error: string;
+            kref: string;
+            /** @description Empty for a file that was sent with the run. */
+            revision: string;
+            run_id: string;
+            started_at: string;
+            status: components["schemas"]["RunStatus"];
+            steps_completed: string;
+            steps_total: string;
+            workflow_name: string;
+        };
+        Runtime: {
+            /** @description One for each supervisor. */
+            components: {
+                [key: string]: components["schemas"]["Component"];
+            };
+            /** Format: int32 */
+            pid: number;
+            updated_at: string;
+            /** Format: int64 */
+            uptime_seconds: number;
+        };
+        /** @enum {string} */
+        Severity: "error" | "warning";
+        Source: {
+            /** @description The text of a workflow file. */
+            source: string;
+        };
+        /** @enum {string} */
+        StepStatus: "pending" | "running" | "completed" | "failed" | "unknown" | "skipped";
+        StepView: {
+            /** Format: int32 */
+            attempts: number;
+            error: string;
+            /** @description Where it ran, or is running. */
+            node: string;
+            output_preview: string;
+            status: components["schemas"]["StepStatus"];
+            step_id: string;
+        };
+        ThisNode: {
+            /** @description The UDP address for other nodes, if a daemon is running. */
+            listen?: string | null;
+            name: string;
+            role: components["schemas"]["Role"];
+            supervisors: components["schemas"]["GroupReport"][];
+            /** @description The gateway's address, if a daemon is running. */
+            url?: string | null;
+        };
+        TokenList: {
+            tokens: components["schemas"]["TokenView"][];
+        };
+        TokenRequest: {
+            name: string;
+        };
+        TokenView: {
+            created_at: string;
+            name: string;
+        };
+        Usage: {
+            /** Format: int64 */
+            input_tokens: number;
+            /** Format: int64 */
+            output_tokens: number;
+        };
+        Validation: {
+            errors: components["schemas"]["Problem"][];
+            execution_order: string[];
+            valid: boolean;
+            warnings: components["schemas"]["Problem"][];
+        };
+        /** @description Senders often add fields of their own, so others are let through. */
+        WebhookMessage: {
+            message: string;
+        };
+        WebhookReply: {
+            model: string;
+            response: string;
+        } | {
+            idempotent: boolean;
+            message: string;
+            status: string;
+        };
+        WorkflowList: {
+            workflows: components["schemas"]["WorkflowView"][];
+        };
+        WorkflowView: {
+            description: string;
+            /** @description Why it cannot run. */
+            error?: string | null;
+            name: string;
+            /** Format: int64 */
+            revision: number;
+            steps: number;
+        };
+    };
+    responses: never;
+    parameters: never;
+    requestBodies: never;
+    headers: never;
+    pathItems: never;
+}
+export type $defs = Record<string, never>;
+export interface operations {
+    ask_agent: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AgentArgs"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": components["schemas"]["AgentEvent"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_audit: {
+        parameters: {
+            query?: {
+                /** @description Fifty unless given, and at most ten thousand. */
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AuditRecord"][];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    verify_audit: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AuditVerdict"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    invite: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["InviteArgs"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Invitation"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    join: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["JoinArgs"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NodeView"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    watch_fleet: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-ndjson": components["schemas"]["FleetEvent"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_nodes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NodeList"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    remove_node: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Empty"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    grant: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["GrantChange"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Grant"][];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    invoke: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Invocation"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Invoked"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    describe_api: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": Record<string, never>;
+                };
+            };
+        };
+    };
+    create_pairing_code: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PairingCode"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_peripherals: {
+        parameters: {
+            query?: {
+                node?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BoardList"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    add_peripheral: {
+        parameters: {
+            query?: {
+                node?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AddArgs"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BoardView"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    remove_peripheral: {
+        parameters: {
+            query?: {
+                node?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Empty"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    this_node: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ThisNode"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_tokens: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TokenList"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    create_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TokenRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewToken"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    revoke_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Empty"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_workflows: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkflowList"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    run_workflow_source: {
+        parameters: {
+            query?: {
+                /** @description Reply when the run ends or pauses, and not as soon as it is stored. */
+                wait?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RunRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunResult"];
+                };
+            };
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Refusal"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    run_workflow: {
+        parameters: {
+            query?: {
+                /** @description Reply when the run ends or pauses, and not as soon as it is stored. */
+                wait?: boolean;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["RunRequest"] | null;
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunResult"];
+                };
+            };
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Refusal"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    list_runs: {
+        parameters: {
+            query?: {
+                /** @description Twenty unless given, and at most a thousand. */
+                limit?: number;
+                workflow?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunList"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    show_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunReply"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    cancel_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunResult"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    validate_workflow: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Source"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Validation"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    health: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Health"];
+                };
+            };
+        };
+    };
+    pair: {
+        parameters: {
+            query?: never;
+            header: {
+                "X-Pairing-Code": string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paired"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+    webhook: {
+        parameters: {
+            query?: never;
+            header?: {
+                "X-Idempotency-Key"?: string | null;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["WebhookMessage"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WebhookReply"];
+                };
+            };
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorBody"];
+                };
+            };
+        };
+    };
+}

@@ -1,0 +1,44 @@
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+
+import openapiTS, { astToString } from "openapi-typescript";
+
+const binary = process.env.CONSTRUCT_BINARY ?? join(import.meta.dirname, "../../target/debug/construct");
+
+export const API_TYPES = join(import.meta.dirname, "../src/api/schema.d.ts");
+
+/** Starts `construct dev`, and resolves once it has printed its link. */
+export async function startCluster() {
+  const scratch = mkdtempSync(join(tmpdir(), "web-"));
+  const options = { env: { ...process.env, TMPDIR: scratch }, stdio: ["ignore", "pipe", "pipe"] };
+  const dev = spawn(binary, ["dev", "--port", "0"], options);
+  let log = "";
+  dev.stderr.on("data", (text) => (log += text));
+  const exited = once(dev, "close");
+  const [link] = await Promise.race([once(createInterface(dev.stdout), "line"), exited]);
+  if (typeof link !== "string") throw new Error(`construct dev did not start:\n${log}`);
+  const root = join(scratch, readdirSync(scratch)[0]);
+  const url = new URL(link);
+  return {
+    link,
+    cli: (node, ...args) =>
+      execFileSync(binary, ["--config-dir", join(root, node), ...args], { encoding: "utf8", stdio: "pipe" }).trim(),
+    async apiTypes() {
+      const headers = { Authorization: `Bearer ${url.hash.replace("#token=", "")}` };
+      const document = await (await fetch(`${url.origin}/api/openapi.json`, { headers })).json();
+      const types = await openapiTS(document, { defaultNonNullable: false });
+      return `// Generated from /api/openapi.json by \`npm run api-types\`.\n${astToString(types)}`;
+    },
+    async stop() {
+      dev.kill("SIGINT");
+      await exited;
+      const left = readdirSync(scratch);
+      rmSync(scratch, { recursive: true });
+      return left;
+    },
+  };
+}
