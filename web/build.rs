@@ -39,13 +39,16 @@ fn build() -> Result<()> {
 }
 
 fn npm(arguments: &[&str]) -> Result<()> {
-    let output = Command::new("npm").args(arguments).current_dir("web").output().map_err(|error| match error.kind() {
-        ErrorKind::NotFound => format!("The dashboard is built with npm, which was not found. {INSTALL}"),
-        _ => format!("npm could not be run: {error}"),
-    })?;
+    let output =
+        Command::new("npm").args(arguments).current_dir("web").output().map_err(|error| match error.kind() {
+            ErrorKind::NotFound => format!("The dashboard is built with npm, which was not found. {INSTALL}"),
+            _ => format!("npm could not be run: {error}"),
+        })?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
-        return Err(format!("`npm {}` failed in web/:\n{said}\nIf Node.js is old: {INSTALL}", arguments.join(" ")).into());
+        return Err(
+            format!("`npm {}` failed in web/:\n{said}\nIf Node.js is old: {INSTALL}", arguments.join(" ")).into()
+        );
     }
     Ok(())
 }

@@ -41,7 +41,11 @@ impl BoardSpec {
                 return Err(fault!(Invalid, "`{board}` takes no path"));
             }
             _ => {
-                return Err(text::unknown("kind of board", &board, SERIAL_BOARDS.into_iter().chain(["rpi", "virtual"])));
+                return Err(text::unknown(
+                    "kind of board",
+                    &board,
+                    SERIAL_BOARDS.into_iter().chain(["rpi", "virtual"]),
+                ));
             }
         };
         let name = name.unwrap_or(&board).to_owned();

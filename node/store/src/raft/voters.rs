@@ -79,8 +79,12 @@ async fn step(raft: &Raft, servers: &BTreeSet<MemberId>) -> bool {
     } else {
         return voters.len() >= voters_for(servers.len());
     };
-    if let Err(error) = raft.change_membership(change, true).await {
-        tracing::info!("the voters could not be changed yet: {error}");
+    match raft.change_membership(change, true).await.map(|changed| changed.membership) {
+        Ok(Some(now)) if now.voter_ids().count() != voters.len() => {
+            tracing::info!("{} servers now vote", now.voter_ids().count());
+        }
+        Ok(_) => {}
+        Err(error) => tracing::debug!("the voters could not be changed yet: {error}"),
     }
     false
 }

@@ -1,0 +1,127 @@
+//! The agent loop, on both protocols and through both doors.
+
+use construct_rig::{Model, Node, Reply, assert_has, until};
+use serde_json::json;
+
+use crate::edge;
+
+fn raise(pin: u8) -> (String, String) {
+    ("gpio_write".into(), json!({"node": "shed", "board": "relays", "pin": pin, "value": 1}).to_string())
+}
+
+#[test]
+fn it_calls_another_nodes_tools_on_either_protocol() {
+    for (provider, key_header) in
+        [("custom", ("authorization", "Bearer k-1")), ("anthropic-custom", ("x-api-key", "k-1"))]
+    {
+        let model = Model::saying([Reply::Calls(vec![raise(3), raise(4)]), Reply::text("Både är på 灯")]);
+        let config =
+            format!("default_provider = \"{provider}:{}\"\ndefault_model = \"m\"\napi_key = \"k-1\"", model.url);
+        let hub = Node::new("hub").with_config(&config).started();
+        let shed = edge("shed", &hub);
+        shed.ok("peripheral add virtual --name relays");
+        until("the hub has heard of the board", || hub.sees("shed")["boards"] == json!(["relays"]));
+
+        let reply = hub.json("agent -m 'Lights on'");
+        assert_eq!(
+            reply,
+            json!({"output": "Både är på 灯", "model": "m", "usage": {"input_tokens": 20, "output_tokens": 4}})
+        );
+        assert_eq!([3, 4].map(|pin| shed.ok(&format!("gpio read relays:{pin}"))), ["1", "1"]);
+        let [first, second] = &model.requests()[..] else { panic!("expected two requests") };
+        assert_eq!((&first["stream"], &first["headers"][key_header.0]), (&json!(true), &json!(key_header.1)));
+        assert_has(first, "shed; boards: relays");
+        assert!(first.to_string().len() < 8000);
+        assert_eq!(second["messages"].to_string().matches("\"done\"").count(), 2);
+    }
+}
+
+#[test]
+fn a_bad_call_goes_back_to_the_model_as_an_error() {
+    for (call, cause) in [
+        (Reply::call("gpio_write", r#"{"pin": 1, "value":"#), "the arguments are not a JSON object"),
+        (Reply::call("gpio_wrote", "{}"), "did you mean `gpio_write`?"),
+        (Reply::call("node_invite", "{}"), "there is no tool for this agent named `node_invite`"),
+        (Reply::call("gpio_read", r#"{"pin": 1, "node": "moon"}"#), "there is no node named `moon`"),
+    ] {
+        let model = Model::saying([call]);
+        assert_has(Node::new("solo").with_model(&model).ok("agent -m go"), cause);
+        let replayed = model.requests()[1]["messages"][2]["tool_calls"][0]["function"]["arguments"].clone();
+        assert!(serde_json::from_str::<serde_json::Value>(replayed.as_str().unwrap()).unwrap().is_object());
+    }
+}
+
+#[test]
+fn the_node_that_runs_a_call_decides_what_a_model_may_do() {
+    let shell = |node| Reply::call("shell", json!({"node": node, "command": "echo ran with [$CONSTRUCT_API_KEY]"}));
+    let model = Model::new(move |_, last| match last {
+        "here" => shell("hub"),
+        "there" => shell("shed"),
+        "pin" => Reply::call("gpio_write", json!({"node": "vault", "pin": 1, "value": 1})),
+        result => Reply::text(result),
+    });
+    let hub = Node::new("hub").with_model(&model).started();
+    let mut shed = Node::new("shed").with_config("[autonomy]\nauto_approve = [\"shell\"]");
+    shed.environment.push(("CONSTRUCT_API_KEY", "secret".into()));
+    let (_shed, _vault) =
+        (shed.joined(&hub, ""), Node::new("vault").with_config("[autonomy]\nlevel = \"readonly\"").joined(&hub, ""));
+    assert_has(hub.ok("agent -m here"), "a model may not use `shell` on this node");
+    assert_eq!(hub.ok("agent -m there"), "ran with []");
+    assert_has(hub.ok("agent -m pin"), "autonomy.level is readonly");
+}
+
+#[test]
+fn a_failing_provider_is_named_and_half_a_call_is_never_run() {
+    let refusal = Reply::Status(401, "key sk-secret is wrong");
+    let model = Model::saying([refusal, Reply::Stall, Reply::BreakOff, Reply::text(" ")]);
+    let hub =
+        Node::new("hub").with_model(&model).with_config("api_key = \"sk-secret\"\nprovider_timeout_secs = 1").started();
+    hub.ok("peripheral add virtual");
+    for cause in [
+        "401 Unauthorized (check the API key): key [key] is wrong",
+        "timed out",
+        "before it was complete",
+        "empty reply",
+    ] {
+        hub.fails("agent -m go", cause);
+    }
+    assert_eq!((hub.ok("gpio read 13"), hub.ok("agent -m still-here")), ("0".into(), "still-here".into()));
+    hub.fails("agent -m go -p custom:http://127.0.0.1:1 --model m", "Connection refused");
+    hub.fails("agent -m go -p anthropic", "set ANTHROPIC_API_KEY");
+    hub.fails("agent -m go -p antropic", "did you mean `anthropic`?");
+}
+
+#[test]
+fn a_turn_is_an_actor_that_ends_with_its_caller_or_its_limit() {
+    let model = Model::new(|number, _| if number == 0 { Reply::Stall } else { Reply::call("peripheral_list", "") });
+    let hub = Node::new("hub").with_model(&model).started();
+    let turns = || hub.json("status")["supervisors"][1]["count"].clone();
+    let command = hub.spawn("agent -m go");
+    until("the turn shows in the tree", || model.requests().len() == 1 && turns() == 1);
+    command.interrupt();
+    assert!(!command.finish().status.success());
+    until("the turn has ended", || turns() == 0);
+
+    hub.fails("agent -m loop", "still wanted tools after 10 replies");
+    assert_eq!(model.requests().len(), 11);
+}
+
+#[test]
+fn the_webhook_answers_once_for_a_key_and_limits_its_rate() {
+    let model = Model::saying([Reply::Status(500, "oops")]);
+    let hub = Node::new("hub").with_model(&model).with_config("[gateway]\nwebhook_rate_limit_per_minute = 4").started();
+    let bearer = format!("Bearer {}", hub.token());
+    let post = || {
+        hub.http_with(
+            "POST /webhook",
+            &[("authorization", &bearer), ("x-idempotency-key", "k")],
+            json!({"message": "hi"}),
+        )
+    };
+    assert_eq!(post().0, 502, "a failure does not use up the key");
+    assert_eq!(post(), (200, json!({"response": "hi", "model": "scripted"})));
+    assert_eq!((&post().1["status"], model.requests().len()), (&json!("duplicate"), 2));
+    assert_eq!(hub.http("POST /webhook", json!({"message": " "})).0, 400);
+    let (status, refusal) = post();
+    assert!(status == 429 && refusal["retry_after"].as_u64().unwrap() > 0, "{refusal}");
+}

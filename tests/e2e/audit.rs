@@ -1,0 +1,46 @@
+//! The audit chain.
+
+use construct_rig::{Node, until};
+use serde_json::json;
+
+use crate::{edge, hub};
+
+#[test]
+fn the_node_that_runs_or_refuses_a_call_records_it() {
+    let mut hub = hub();
+    let shed = edge("shed", &hub);
+    hub.ok("peripheral add virtual");
+    shed.ok("gpio write hub/virtual:1 1");
+    shed.fails(r#"node invoke hub shell '{"command": "id"}'"#, "may not");
+    shed.http("POST /api/nodes/hub/invoke", json!({"capability": "gpio_read", "args": {"pin": 1}}));
+
+    // With nobody asking for them, the records reach the disk by themselves.
+    let store = rusqlite::Connection::open(hub.path("node.db")).unwrap();
+    let sql = "SELECT count(*) FROM audit WHERE record LIKE '%gpio_read%'";
+    until("the read is on disk", || store.query_row(sql, [], |row| row.get::<_, i64>(0)).unwrap() == 1);
+    hub.kill();
+    let records = hub.json("audit list --limit 4");
+    let column = |key: &str| json!([0, 1, 2, 3].map(|row| records[row][key].clone()));
+    assert_eq!(column("tool"), json!(["gpio_read", "shell", "gpio_write", "gpio_write"]));
+    assert_eq!(column("who"), json!(["token:test", "cli", "cli", "cli"]));
+    assert_eq!(column("origin"), json!(["shed", "shed", "shed", "shed"]));
+    assert_eq!(column("fault"), json!([null, "denied", null, null]));
+    assert_eq!(records[2]["call"], records[3]["call"]);
+    assert_eq!(hub.json("audit verify")["records"], 8);
+}
+
+#[test]
+fn verifying_finds_an_edit_a_gap_and_a_cut_tail() {
+    for (tampering, cause) in [
+        ("UPDATE audit SET record = replace(record, 'cli', 'cat') WHERE seq = 2", "record 2 was changed"),
+        ("DELETE FROM audit WHERE seq = 3", "record 3 is missing"),
+        ("DELETE FROM audit WHERE seq = 4", "record 3 is not the last that was written"),
+    ] {
+        let node = Node::new("solo");
+        node.ok("peripheral add virtual");
+        node.ok("gpio write 1 1");
+        assert_eq!(node.json("audit verify")["records"], 4);
+        rusqlite::Connection::open(node.path("node.db")).unwrap().execute(tampering, []).unwrap();
+        node.fails("audit verify", cause);
+    }
+}

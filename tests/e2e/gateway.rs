@@ -1,0 +1,91 @@
+//! The HTTP door.
+
+use std::os::unix::fs::PermissionsExt;
+
+use construct_rig::{Node, assert_has};
+use serde_json::json;
+
+use crate::{edge, hub};
+
+#[test]
+fn every_route_but_health_pairing_and_the_page_needs_a_token() {
+    let hub = hub();
+    let (_, api) = hub.http("GET /api/openapi.json", "");
+    let mut open = Vec::new();
+    for (path, operations) in api["paths"].as_object().unwrap() {
+        for method in operations.as_object().unwrap().keys() {
+            let route = format!("{} {}", method.to_uppercase(), path.replace(['{', '}'], ""));
+            let statuses =
+                [&[][..], &[("authorization", "Bearer zc_wrong")]].map(|headers| hub.http_with(&route, headers, "").0);
+            if statuses != [401, 401] {
+                open.push(route);
+            }
+        }
+    }
+    assert!(api["paths"].as_object().unwrap().len() > 20);
+    assert_eq!(open, ["GET /health", "POST /pair"]);
+    assert_eq!(hub.http_with("GET /", &[], "").0, 200);
+    assert_eq!(hub.http_with("GET /health", &[], "").1["status"], "ok");
+}
+
+#[test]
+fn a_token_belongs_to_one_node_survives_a_kill_and_can_be_revoked() {
+    let mut hub = hub();
+    let shed = edge("shed", &hub);
+    let bearer = format!("Bearer {}", hub.token());
+    hub.kill();
+    hub.start();
+    assert_eq!(shed.http_with("GET /api/nodes", &[("authorization", &bearer)], "").0, 401);
+    hub.wait_for("shed", "up");
+    let (_, listed) = hub.http("GET /api/nodes", "");
+    assert_eq!((&listed["count"], &listed["nodes"][1]["node_id"]), (&json!(2), &json!("shed")));
+    assert_has(&listed["nodes"][1]["capabilities"], "gpio_write");
+    hub.ok("token revoke test");
+    assert_eq!(hub.http("GET /api/nodes", "").0, 401);
+}
+
+#[test]
+fn a_pairing_code_works_once_and_misses_lock_it() {
+    let hub = hub();
+    let pair = |code: &str| hub.http_with("POST /pair", &[("x-pairing-code", code)], "");
+    let code = hub.ok("pair");
+    let bearer = format!("Bearer {}", pair(&code).1["token"].as_str().unwrap());
+    assert_eq!(hub.http_with("GET /api/status", &[("authorization", &bearer)], "").0, 200);
+    assert_eq!(pair(&code).0, 403);
+
+    let code = hub.ok("pair");
+    assert_eq!([(); 5].map(|()| pair("wrong").0), [403; 5]);
+    assert_eq!(pair(&code).0, 429);
+}
+
+#[test]
+fn bad_requests_get_json_that_names_the_cause() {
+    let hub = hub();
+    let invoke = "POST /api/nodes/hub/invoke";
+    for (route, body, status, cause) in [
+        (invoke, "{".to_owned(), 400, "the body is not valid"),
+        (invoke, r#"{"capabilty": "x"}"#.into(), 400, "did you mean `capability`?"),
+        (invoke, format!(r#"{{"capability": "x", "args": {{"a": {}}}}}"#, "[".repeat(5000)), 400, "recursion limit"),
+        (invoke, " ".repeat(70_000), 413, "64 KiB"),
+        (invoke, r#"{"capability": "nosuch"}"#.into(), 404, "there is no tool named `nosuch`"),
+        (invoke, r#"{"capability": "shell", "args": {"command": "exit 1"}}"#.into(), 200, "exited with code 1"),
+        ("POST /api/nodes/moon/invoke", r#"{"capability": "shell"}"#.into(), 404, "there is no node named `moon`"),
+        ("POST /api/workflows/run/x?wiat=true", String::new(), 400, "did you mean `wait`?"),
+        ("GET /webhook", String::new(), 405, "does not take that method"),
+        ("GET /api/nope", String::new(), 404, "there is no route GET /api/nope"),
+    ] {
+        let (answered, reply) = hub.http(route, body);
+        assert_eq!(answered, status, "{reply}");
+        assert_has(&reply["error"], cause);
+    }
+}
+
+#[test]
+fn the_gateway_and_the_state_are_private_by_default() {
+    Node::new("open").fails("daemon --host 0.0.0.0 --port 0", "allow_public_bind");
+    let hub = hub();
+    assert!(hub.url.starts_with("http://127.0.0.1:"));
+    for path in ["node.key", "node.db", "node.db-wal", "run", "cluster"] {
+        assert_eq!(hub.path(path).metadata().unwrap().permissions().mode() & 0o077, 0, "{path}");
+    }
+}

@@ -1,0 +1,38 @@
+//! Tests that drive the built binary as a user would. They are one program, so that it links once.
+#![cfg(test)]
+
+mod agent;
+mod audit;
+mod config;
+mod durability;
+mod gateway;
+mod grants;
+mod main_job;
+mod membership;
+mod peripherals;
+mod replication;
+mod wire;
+mod workflow_files;
+mod workflows;
+
+use construct_rig::Node;
+
+fn hub() -> Node {
+    Node::new("hub").started()
+}
+
+fn edge(name: &str, server: &Node) -> Node {
+    Node::new(name).joined(server, "")
+}
+
+/// Saves a workflow on `server`. `rest` is all that follows its name, and `HOME/` in it is the state folder.
+fn save(server: &Node, name: &str, rest: &str) -> String {
+    let rest = rest.replace("HOME/", &server.path("").display().to_string());
+    server.write(&format!("workflows/{name}.yaml"), format!("name: {name}{rest}"))
+}
+
+/// Whether the process whose id a shell step wrote to `file` is still running.
+fn is_alive(node: &Node, file: &str) -> bool {
+    let pid: u32 = node.read(file).trim().parse().unwrap();
+    std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z"))
+}

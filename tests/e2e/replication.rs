@@ -1,0 +1,106 @@
+//! The store across several servers.
+
+use construct_rig::{Node, until};
+use serde_json::json;
+
+use crate::{edge, hub, save};
+
+const HELLO: &str =
+    "\nsteps: [{id: a, type: output, output: {template: hello}}]\noutputs: [{name: said, source: '${a}'}]";
+
+fn server(name: &str, first: &Node) -> Node {
+    Node::new(name).joined(first, "--role server")
+}
+
+fn run_count(node: &Node) -> usize {
+    node.json("workflow runs --limit 1000").as_array().unwrap().len()
+}
+
+#[test]
+fn three_servers_keep_workflows_and_runs_when_the_leader_dies() {
+    let mut first = hub();
+    let (second, mut third) = (server("second", &first), server("third", &first));
+    let shed = edge("shed", &second);
+    save(&first, "hello", HELLO);
+    first.ok("workflow run hello");
+    until("all three vote", || first.log().contains("3 servers now vote"));
+    assert_eq!(third.ok("workflow run hello"), "said: hello");
+
+    first.kill();
+    until("another leads", || [second.sees("second"), second.sees("third")].iter().any(|node| node["leader"] == true));
+    shed.wait_for("hub", "down");
+    assert_eq!(shed.ok("workflow run hello"), "said: hello");
+    first.start();
+    until("the old leader has caught up", || run_count(&first) == 3);
+
+    // With one of three there is no majority: writes fail and say why, but pins go on.
+    third.kill();
+    first.kill();
+    second.wait_for("third", "down");
+    second.fails("node invite", "a majority of the servers is out of reach");
+    shed.ok("peripheral add virtual");
+    assert_eq!(second.ok("gpio write shed/virtual:1 1"), "done");
+}
+
+#[test]
+fn a_standby_is_not_needed_for_writes_and_can_be_removed() {
+    let primary = hub();
+    let mut standby = server("standby", &primary);
+    save(&primary, "hello", HELLO);
+    primary.ok("workflow list");
+    standby.ok("workflow run hello");
+    standby.fails("node remove hub", "could not keep the store");
+    standby.stop();
+    standby.fails("workflow runs", "start `construct daemon` first");
+    primary.ok("workflow run hello");
+    primary.ok("node remove standby");
+    assert_eq!(run_count(&primary), 2);
+}
+
+#[test]
+fn a_server_that_joins_after_the_log_was_purged_gets_a_snapshot() {
+    let mut first = hub();
+    let step = |n: usize| json!({"id": format!("s{n}"), "type": "tool", "tool": {"name": "peripheral_list"}});
+    first.write(
+        "workflows/wide.yaml",
+        json!({"name": "wide", "steps": (0..1800).map(step).collect::<Vec<_>>()}).to_string(),
+    );
+    let log = first.path("cluster").read_dir().unwrap().next().unwrap().unwrap().path().join("log.db");
+    let oldest_entry = || {
+        let log = rusqlite::Connection::open(&log).unwrap();
+        log.query_row("SELECT min(position) FROM log", [], |row| row.get::<_, i64>(0)).unwrap()
+    };
+    let mut runs = 0;
+    while oldest_entry() == 0 {
+        assert!(runs < 50, "the log is never purged");
+        first.ok("workflow run wide");
+        runs += 1;
+    }
+    first.kill();
+    first.start();
+    assert_eq!(run_count(&first), runs);
+
+    let mut second = server("second", &first);
+    assert_eq!(second.json("workflow runs"), first.json("workflow runs"));
+    second.kill();
+    second.start();
+    assert_eq!(second.json("workflow list")[0]["steps"], 1800);
+}
+
+#[test]
+fn an_unchanged_file_never_overwrites_a_newer_revision() {
+    let first = hub();
+    let mut second = server("second", &first);
+    save(&second, "hello", HELLO);
+    assert_eq!(second.ok("workflow run hello"), "said: hello");
+    save(&first, "hello", &HELLO.replace("template: hello", "template: newer"));
+    assert_eq!(first.ok("workflow run hello"), "said: newer");
+    second.kill();
+    second.start();
+    assert_eq!(second.ok("workflow run hello"), "said: newer");
+
+    std::fs::remove_file(second.path("workflows/hello.yaml")).unwrap();
+    assert_eq!(second.json("workflow list")[0]["revision"], 2, "deleting the stale copy withdraws nothing");
+    std::fs::remove_file(first.path("workflows/hello.yaml")).unwrap();
+    first.fails("workflow run hello", "there is no saved workflow named `hello`");
+}
