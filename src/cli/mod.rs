@@ -92,7 +92,7 @@ pub fn main() -> ExitCode {
 fn start(Cli { config_dir, json, command }: Cli) -> Result<()> {
     let is_daemon = matches!(command, Command::Daemon(_));
     start_logging(is_daemon)?;
-    let mut builder = if is_daemon && std::env::var_os("MT").is_some() {
+    let mut builder = if is_daemon {
         tokio::runtime::Builder::new_multi_thread()
     } else {
         tokio::runtime::Builder::new_current_thread()

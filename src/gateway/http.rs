@@ -15,6 +15,9 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use utoipa::ToSchema;
 
+pub const MAX_BODY: usize = 64 << 10;
+/// For the routes that carry a file or a long message.
+pub const MAX_LARGE_BODY: usize = 4 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub type Answer<T> = Result<Json<T>, Error>;
@@ -92,7 +95,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         let bytes = bytes.map_err(|_| fault!(Invalid, "the request's body did not arrive in time"))?;
         let bytes = bytes.map_err(|rejection| match rejection.status() {
             StatusCode::PAYLOAD_TOO_LARGE => {
-                let (usual, large) = (super::MAX_BODY >> 10, super::MAX_LARGE_BODY >> 20);
+                let (usual, large) = (MAX_BODY >> 10, MAX_LARGE_BODY >> 20);
                 fault!(TooLarge, "the body is over the limit: {usual} KiB, or {large} MiB for workflows and /api/agent")
                     .into()
             }

@@ -1,6 +1,6 @@
 //! The HTTP API and the dashboard. Handlers only translate: the work is done by tool calls.
 //!
-//! To add a route, write its handler with `#[utoipa::path]` and list it in [`guarded`].
+//! To add a route, write its handler with `#[utoipa::path]` and list it in `routes`.
 
 mod agent;
 mod assets;
@@ -12,6 +12,7 @@ mod http;
 mod nodes;
 mod pairing;
 mod peripherals;
+mod routes;
 mod tokens;
 mod webhook;
 mod workflows;
@@ -20,14 +21,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use axum::extract::DefaultBodyLimit;
-use axum::{Extension, Json, Router, middleware};
+use axum::{Extension, Router};
 use construct_base::Result;
 use serde::Deserialize;
-use utoipa::openapi::OpenApi;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouterExt};
-use utoipa_axum::routes;
 
 pub use agent::AgentEvent;
 pub use health::ThisNode;
@@ -35,15 +31,13 @@ pub use http::ErrorBody;
 pub use nodes::{Invoked, NodeList};
 pub use pairing::PairingCode;
 pub use peripherals::BoardList;
+pub use routes::app;
 pub use tokens::{NewToken, TokenList, module as own_module};
 pub use workflows::{RunList, RunReply, WorkflowList};
 
 use crate::node::Node;
 
 pub const DEFAULT_PORT: u16 = 42617;
-const MAX_BODY: usize = 64 << 10;
-/// For the routes that carry a file or a long message.
-const MAX_LARGE_BODY: usize = 4 << 20;
 
 /// `[gateway]` in config.toml.
 #[derive(Deserialize)]
@@ -92,59 +86,7 @@ impl Gateway {
     }
 }
 
-/// The only routes, besides the dashboard's files, that need no token.
-fn open() -> OpenApiRouter<Arc<Gateway>> {
-    OpenApiRouter::default().routes(routes!(health::health)).routes(routes!(pairing::pair))
-}
-
-fn guarded() -> OpenApiRouter<Arc<Gateway>> {
-    let large = DefaultBodyLimit::max(MAX_LARGE_BODY);
-    OpenApiRouter::default()
-        .routes(routes!(describe_api))
-        .routes(routes!(agent::turn).layer(large))
-        .routes(routes!(audit::records))
-        .routes(routes!(audit::verify))
-        .routes(routes!(fleet::watch))
-        .routes(routes!(health::this_node))
-        .routes(routes!(nodes::list))
-        .routes(routes!(nodes::invoke))
-        .routes(routes!(nodes::grant))
-        .routes(routes!(nodes::remove))
-        .routes(routes!(nodes::invite))
-        .routes(routes!(nodes::join))
-        .routes(routes!(pairing::new_code))
-        .routes(routes!(peripherals::list, peripherals::add))
-        .routes(routes!(peripherals::remove))
-        .routes(routes!(tokens::list, tokens::create))
-        .routes(routes!(tokens::revoke))
-        .routes(routes!(webhook::webhook))
-        .routes(routes!(workflows::list))
-        .routes(routes!(workflows::validate).layer(large))
-        .routes(routes!(workflows::run_saved).layer(large))
-        .routes(routes!(workflows::run_source).layer(large))
-        .routes(routes!(workflows::runs))
-        .routes(routes!(workflows::show))
-        .routes(routes!(workflows::cancel))
-}
-
-pub fn app(gateway: Arc<Gateway>) -> Router {
-    let guarded = Router::from(guarded()).route_layer(middleware::from_fn_with_state(gateway.clone(), auth::check));
-    let all = guarded.merge(open()).fallback(assets::serve).method_not_allowed_fallback(http::wrong_method);
-    all.layer(DefaultBodyLimit::max(MAX_BODY)).with_state(gateway)
-}
-
 /// The same API for the private socket, where being able to connect is the proof of ownership.
 pub fn for_owner(app: Router) -> Router {
     Router::new().fallback_service(app).layer(Extension(auth::Owner))
-}
-
-/// This document.
-#[utoipa::path(get, path = "/api/openapi.json", responses((status = OK, body = Object)))]
-async fn describe_api() -> Json<OpenApi> {
-    let mut api = guarded().merge(open()).into_openapi();
-    api.info = utoipa::openapi::Info::new("Construct", env!("CARGO_PKG_VERSION"));
-    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    api.components.get_or_insert_default().add_security_scheme("token", bearer);
-    api.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
-    Json(api)
 }

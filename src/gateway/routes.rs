@@ -1,0 +1,80 @@
+//! Every route, listed once. Its path and method come from the handler's `#[utoipa::path]`, so the
+//! router and the OpenAPI document cannot disagree, and the document is built only when asked for.
+
+use std::sync::Arc;
+
+use axum::extract::DefaultBodyLimit;
+use axum::handler::Handler;
+use axum::routing::{MethodFilter, on};
+use axum::{Json, Router, middleware};
+use utoipa::OpenApi;
+use utoipa::openapi::HttpMethod;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+
+use super::http::{MAX_BODY, MAX_LARGE_BODY, wrong_method};
+use super::{Gateway, agent, assets, audit, auth, fleet, health, nodes, pairing, peripherals, routes};
+use super::{tokens, webhook, workflows};
+
+type Routes = Router<Arc<Gateway>>;
+
+macro_rules! routes {
+    ($($(#[$about:meta])* $group:ident: [$($module:ident::$handler:ident),+ $(,)?])+) => {
+        $($(#[$about])* fn $group() -> Routes {
+            let routes = Routes::new();
+            $(let routes = add::<pastey::paste!($module::[<__path_ $handler>]), _>(routes, $module::$handler);)+
+            routes
+        })+
+
+        #[derive(OpenApi)]
+        #[openapi(info(title = "Construct"), security(("token" = [])), paths($($($module::$handler),+),+))]
+        struct Document;
+    };
+}
+
+routes! {
+    /// The only routes, besides the dashboard's files, that need no token.
+    open: [health::health, pairing::pair]
+    guarded: [
+        audit::records, audit::verify,
+        fleet::watch,
+        health::this_node,
+        nodes::list, nodes::invoke, nodes::grant, nodes::remove, nodes::invite, nodes::join,
+        pairing::new_code,
+        peripherals::list, peripherals::add, peripherals::remove,
+        routes::describe_api,
+        tokens::list, tokens::create, tokens::revoke,
+        webhook::webhook,
+        workflows::list, workflows::runs, workflows::show, workflows::cancel,
+    ]
+    guarded_with_large_bodies: [agent::turn, workflows::validate, workflows::run_saved, workflows::run_source]
+}
+
+fn add<P: utoipa::Path, T: 'static>(routes: Routes, handler: impl Handler<T, Arc<Gateway>>) -> Routes {
+    let method = match P::methods().first() {
+        Some(HttpMethod::Post) => MethodFilter::POST,
+        Some(HttpMethod::Put) => MethodFilter::PUT,
+        Some(HttpMethod::Patch) => MethodFilter::PATCH,
+        Some(HttpMethod::Delete) => MethodFilter::DELETE,
+        _ => MethodFilter::GET,
+    };
+    routes.route(&P::path(), on(method, handler))
+}
+
+pub fn app(gateway: Arc<Gateway>) -> Router {
+    guarded()
+        .layer(DefaultBodyLimit::max(MAX_BODY))
+        .merge(guarded_with_large_bodies().layer(DefaultBodyLimit::max(MAX_LARGE_BODY)))
+        .route_layer(middleware::from_fn_with_state(gateway.clone(), auth::check))
+        .merge(open())
+        .fallback(assets::serve)
+        .method_not_allowed_fallback(wrong_method)
+        .with_state(gateway)
+}
+
+/// This document.
+#[utoipa::path(get, path = "/api/openapi.json", responses((status = OK, body = Object)))]
+async fn describe_api() -> Json<utoipa::openapi::OpenApi> {
+    let (mut document, bearer) = (Document::openapi(), SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    Json(document)
+}
