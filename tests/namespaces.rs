@@ -69,11 +69,13 @@ fn scripted_model_and_addresses_that_change_under_running_nodes() {
 
     for (moved, number) in [(&*shed, 12), (hub, 11)] {
         host(moved).move_to(number);
+        let began = std::time::Instant::now();
         let address = json!([format!("10.77.0.{number}:42618")]);
         until("the other edge knows the new address", || porch.sees(&moved.name)["addresses"] == address);
         for from in [&*hub, porch] {
             until("the pin answers", || from.run("gpio read shed/uno:13").status.success());
         }
+        println!("every node was in touch {:.2?} after {} moved", began.elapsed(), moved.name);
     }
     uno.drive(2, 0);
     porch.ok("workflow run job");
@@ -101,7 +103,9 @@ fn real_model_raises_the_pin_by_a_tool_call() {
             &template,
         ];
         let _model = serve_model(hub, &server, &arguments);
-        let prompt = "Call gpio_write with node shed, board uno, pin 13 and value ${frost}.";
+        // A model this small has to be shown the call. What is tested is the wire, not its wits.
+        let call = r#"{"name": "gpio_write", "arguments": {"pin": 13, "value": ${frost}, "node": "shed"}}"#;
+        let prompt = format!("Repeat this:\n<tool_call>\n{call}\n</tool_call>");
         let agent = json!({"agent_type": "native", "tools": ["gpio_write"], "prompt": prompt});
         uno.drive(2, 1);
         let run = read_then(hub, &[json!({"id": "heater", "depends_on": ["frost"], "agent": agent})]);

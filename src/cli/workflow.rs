@@ -88,7 +88,7 @@ pub async fn run(api: &Api, options: RunOptions, output: Output, stop: impl Futu
     };
     let result = result.map_err(|fault| match fault.kind {
         FaultKind::Interrupted => {
-            fault!(Interrupted, "{fault}; follow the run with `construct workflow show {run_id}`")
+            fault!(Interrupted, "{fault}; check with `construct workflow show {run_id}`")
         }
         _ => fault,
     })?;

@@ -114,9 +114,15 @@ fn an_edge_that_stays_away_past_the_timeout_leaves_the_outcome_unknown() {
     let run = command.json();
     assert_eq!(run["status"], "paused");
     assert_has(&run["error"], "lost contact with node `shed`");
+}
 
-    // A step that was never sent is simply a failure.
-    hub.fails("workflow run slow", "step `a` failed: node `shed` is down");
+#[test]
+fn a_step_for_a_node_that_has_only_just_died_fails_without_waiting_for_its_timeout() {
+    let hub = hub();
+    let mut shed = edge("shed", &hub);
+    save(&hub, "late", "\nsteps: [{id: a, type: shell, node: shed, shell: {command: 'true'}}]");
+    shed.kill();
+    assert_has(&hub.spawn("workflow run late --json").json()["error"], "step `a` failed: node `shed` is down");
 }
 
 #[test]

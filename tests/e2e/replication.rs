@@ -43,6 +43,21 @@ fn three_servers_keep_workflows_and_runs_when_the_leader_dies() {
 }
 
 #[test]
+fn a_run_that_was_refused_for_want_of_a_majority_does_not_start_later() {
+    let first = hub();
+    let mut others = [server("second", &first), server("third", &first)];
+    until("all three vote", || first.log().contains("3 servers now vote"));
+    save(&first, "touch", "\nsteps: [{id: a, type: shell, shell: {command: 'touch HOME/touched'}}]");
+    first.ok("workflow list");
+    others.iter_mut().for_each(Node::kill);
+    first.fails("workflow run touch", "a majority of the servers is out of reach");
+    others.iter_mut().for_each(Node::start);
+    until("the run is settled", || first.json("status")["supervisors"][2]["count"] == 0);
+    assert!(!first.path("touched").exists());
+    assert!(first.json("workflow runs").as_array().unwrap().iter().all(|run| run["status"] == "cancelled"));
+}
+
+#[test]
 fn a_standby_is_not_needed_for_writes_and_can_be_removed() {
     let primary = hub();
     let mut standby = server("standby", &primary);

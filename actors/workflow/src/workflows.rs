@@ -52,11 +52,11 @@ impl LiveRun {
         let reached = self.phase.wait_for(|phase| match phase {
             Phase::Submitting => false,
             Phase::Running => !to_the_end,
-            Phase::Lost(_) | Phase::Ended(_) => true,
+            Phase::InDoubt(_) | Phase::Lost(_) | Phase::Ended(_) => true,
         });
         let stopped = |_| fault!(Interrupted, "the server is stopping; run {id} goes on when it starts again");
         match &*reached.await.map_err(stopped)? {
-            Phase::Lost(fault) => Err(fault.clone()),
+            Phase::InDoubt(fault) | Phase::Lost(fault) => Err(fault.clone()),
             Phase::Ended(result) if to_the_end => Ok(RunResult::clone(result)),
             _ => Ok(RunResult::new(id, workflow, Ending::of(RunStatus::Pending, None))),
         }
@@ -133,7 +133,7 @@ impl Workflows {
         let mut run = LiveRun { actor: None, phase: watching };
         {
             let mut live = self.0.live.lock();
-            let under_way = |run: &&LiveRun| matches!(*run.phase.borrow(), Phase::Submitting | Phase::Running);
+            let under_way = |run: &&LiveRun| !matches!(*run.phase.borrow(), Phase::Lost(_) | Phase::Ended(_));
             if let Some(run) = live.get(id).filter(under_way) {
                 return Ok(run.clone());
             }

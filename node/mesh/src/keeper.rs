@@ -26,11 +26,11 @@ pub(crate) async fn run(mesh: Mesh) {
         // A node that has never had company runs no timer at all.
         let active = (roster.members.len() > 1 || gossip.is_some()) && !mesh.was_removed();
         if active {
-            tend_links(&mesh, &roster, &me);
             match &gossip {
                 Some(gossip) => gossip.exchange(&mesh, &roster).await,
                 None => gossip = Gossip::start(&mesh, &roster, &me).await,
             }
+            tend_links(&mesh, &roster, &me);
         }
         tokio::select! {
             _ = tick.tick(), if active => {}
@@ -53,7 +53,7 @@ fn tend_links(mesh: &Mesh, roster: &Roster, me: &Member) {
         let rested = peer.failure.as_ref().is_none_or(|(_, at, failures)| {
             at.elapsed() >= gossip::INTERVAL.saturating_mul(*failures).min(LONGEST_REDIAL)
         });
-        let due = (silent || kept && peer.link.is_none()) && rested;
+        let due = peer.live_link().is_none() && (peer.dialling.is_some() || rested && (silent || kept));
         drop(table);
         if due {
             start_dial(mesh, member);
@@ -64,20 +64,22 @@ fn tend_links(mesh: &Mesh, roster: &Roster, me: &Member) {
     }
 }
 
-/// Dials in the background, unless a dial is under way. The peer table shows how it ends.
+/// Dials in the background, unless the same addresses are being dialled. The peer table shows how it ends.
 pub(crate) fn start_dial(mesh: &Mesh, member: &Member) {
     let mut table = mesh.0.peers.table.lock();
     let peer = table.entry(member.key).or_default();
-    if std::mem::replace(&mut peer.dialling, true) {
+    let addresses = peer.candidates();
+    if peer.dialling.replace(addresses.clone()).as_ref() == Some(&addresses) {
         return;
     }
-    let (mesh, member, addresses) = (mesh.clone(), member.clone(), peer.candidates());
+    let (mesh, member) = (mesh.clone(), member.clone());
     tokio::spawn(async move {
         let outcome = handshake::dial(&mesh, &member, &addresses).await;
-        if let Some(peer) = mesh.0.peers.table.lock().get_mut(&member.key) {
+        if let Some(peer) = mesh.0.peers.table.lock().get_mut(&member.key)
+            && peer.dialling.take_if(|latest| *latest == addresses).is_some()
+        {
             let failures = peer.failure.as_ref().map_or(0, |(.., failures)| *failures);
             peer.failure = outcome.err().map(|fault| (fault, Instant::now(), failures.saturating_add(1)));
-            peer.dialling = false;
         }
         mesh.0.peers.notify();
     });

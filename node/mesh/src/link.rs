@@ -109,6 +109,9 @@ async fn dispatch(mesh: &Mesh, peer: NodeKey, stream: &mut Stream) -> Result<()>
     if service == Service::Store && !member.is_server() {
         return Err(fault!(Denied, "{member} is an edge, and only servers take part in the store"));
     }
+    if service == Service::Ping {
+        return stream.answer(&()).await;
+    }
     let handler = mesh.0.handlers.read().get(&service).cloned();
     match handler {
         Some(handler) => handler.serve(member, stream).await,

@@ -244,6 +244,20 @@ impl Mesh {
         self.link(member).await.map(drop)
     }
 
+    /// Makes sure that `member` answers now. A link can look alive for a second after its node has died.
+    pub async fn confirm(&self, member: &Member) -> Result<()> {
+        // The second try is on the link that replaced the first, if the node has restarted or moved.
+        for _ in 0..2 {
+            let (link, mut changes) = (self.link(member).await?, self.changes());
+            let given_up = |(): &()| self.0.peers.link(member.key).is_none_or(|live| !Arc::ptr_eq(&live, &link));
+            tokio::select! {
+                Ok(()) = async { link.open(Service::Ping).await?.ask(&()).await } => return Ok(()),
+                _ = changes.wait_for(given_up) => {}
+            }
+        }
+        Err(down(member, "it does not answer"))
+    }
+
     /// Starts a conversation. A fault here means that nothing was sent.
     pub async fn open(&self, member: &Member, service: Service) -> Result<Stream> {
         self.link(member).await?.open(service).await.map_err(|fault| down(member, fault))
@@ -277,7 +291,7 @@ impl Mesh {
             let Some(peer) = table.get(&member.key) else { return Some(Err("it has left the cluster".to_owned())) };
             match (peer.live_link(), &peer.failure) {
                 (Some(link), _) => Some(Ok(link.clone())),
-                (None, _) if peer.dialling => None,
+                (None, _) if peer.dialling.is_some() => None,
                 (None, Some((fault, ..))) => Some(Err(fault.message.clone())),
                 (None, None) => Some(Err("it closed the connection".to_owned())),
             }

@@ -65,7 +65,8 @@ pub(crate) struct Peer {
     /// The peer's start, and the gossip version within it, that `hints` came from.
     pub hints_from: (u64, u64),
     addresses: Vec<SocketAddr>,
-    pub dialling: bool,
+    /// The addresses of the latest dial, while it is under way.
+    pub dialling: Option<Vec<SocketAddr>>,
     /// The latest dial that failed, and how many have in a row.
     pub failure: Option<(Fault, Instant, u32)>,
 }

@@ -87,7 +87,7 @@ impl Router {
         };
         let lost = format!("lost contact with {node} during `{}`: {lost}", request.tool);
         Err(if harmless {
-            Fault::new(FaultKind::Unavailable, lost)
+            Fault::new(FaultKind::Interrupted, lost)
         } else {
             fault!(Unknown, "{lost}; its outcome is unknown")
         })
@@ -100,6 +100,11 @@ impl Router {
         cancel: &CancellationToken,
         progress: &Progress,
     ) -> Result<Result<Value>> {
+        // A durable call that is sent into silence has to be waited for until its deadline. One
+        // round trip first turns that into a prompt, clean failure.
+        if request.durable.is_some() {
+            self.mesh().confirm(node).await?;
+        }
         let mut outgoing = Outgoing { stream: self.mesh().open(node, Service::Call).await?, cancel };
         outgoing.stream.send(request).await?;
         loop {

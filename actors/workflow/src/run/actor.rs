@@ -22,6 +22,8 @@ use crate::tables::{self, Begin, Claim, Cursor, Entry, Record};
 #[derive(Debug, Clone)]
 pub(crate) enum Phase {
     Submitting,
+    /// The store neither took nor refused it, and the submitter has been told that it failed.
+    InDoubt(Fault),
     Running,
     /// It was never stored, or is no longer this node's.
     Lost(Fault),
@@ -77,7 +79,10 @@ impl Worker for RunActor {
         let mut run = match opened {
             Ok(run) => run,
             // The write may yet land: the next life finds out.
-            Err(fault) if fault.kind == FaultKind::Interrupted => return Err(fault),
+            Err(fault) if submitting && fault.kind == FaultKind::Interrupted => {
+                self.phase.send_replace(Phase::InDoubt(fault.clone().within("the run was not started")));
+                return Err(fault);
+            }
             Err(fault) if submitting || matches!(fault.kind, FaultKind::NotFound | FaultKind::Conflict) => {
                 self.phase.send_replace(Phase::Lost(fault));
                 return Ok(None);
@@ -164,6 +169,9 @@ impl RunActor {
         let mut run = Active::new(stored.workflow, machine, cursor);
         if run.machine.ending.is_some() {
             return Ok(run);
+        }
+        if matches!(*self.phase.borrow(), Phase::InDoubt(_)) {
+            return me.send(Message::Cancel).map(|()| run);
         }
         // A run that is long overdue must not switch anything now.
         if time_left(&run.machine).is_zero() {
