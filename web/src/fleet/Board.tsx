@@ -13,7 +13,7 @@ interface PinProps {
 function Pin({ board, pin: { pin, mode, value }, act }: PinProps) {
   return (
     <li className="flex items-center gap-1.5">
-      <span className="text-soft w-5 text-right tabular-nums">{pin}</span>
+      <span className="text-soft w-10 text-xs whitespace-nowrap tabular-nums">pin {pin}</span>
       <span className="border-line divide-line flex grow divide-x overflow-hidden rounded border *:h-7 *:-outline-offset-2">
         {[0, 1].map((level) => {
           const driving = mode === "output" && value === level;

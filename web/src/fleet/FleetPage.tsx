@@ -5,7 +5,7 @@ function summary({ nodes, cutOff }: Fleet): string {
   const down = nodes.filter((node) => node.status === "down").map((node) => node.name);
   if (cutOff) return "Reconnecting…";
   if (nodes.length === 0) return "Connecting…";
-  if (nodes.length === 1) return "This node is on its own. Add another with `construct node invite`.";
+  if (nodes.length === 1) return "This node is on its own. To add another, run: construct node invite";
   if (down.length === 0) return `All ${nodes.length} nodes are up.`;
   return `${down.length} of ${nodes.length} nodes ${down.length === 1 ? "is" : "are"} down: ${down.join(", ")}.`;
 }
