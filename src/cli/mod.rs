@@ -17,6 +17,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use construct_base::{Result, fault};
+use tokio::runtime::Builder;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -92,12 +93,7 @@ pub fn main() -> ExitCode {
 fn start(Cli { config_dir, json, command }: Cli) -> Result<()> {
     let is_daemon = matches!(command, Command::Daemon(_));
     start_logging(is_daemon)?;
-    let mut builder = if is_daemon {
-        tokio::runtime::Builder::new_multi_thread()
-    } else {
-        tokio::runtime::Builder::new_current_thread()
-    };
-    let runtime = builder.enable_all().build().map_err(|error| fault!(Failed, "cannot start: {error}"))?;
+    let runtime = runtime(is_daemon).enable_all().build().map_err(|error| fault!(Failed, "cannot start: {error}"))?;
     let result = match command {
         Command::Dev(options) => runtime.block_on(dev::run(options)),
         Command::Daemon(options) => runtime.block_on(daemon::run(&Folder::new(config_dir)?, options)),
@@ -106,6 +102,18 @@ fn start(Cli { config_dir, json, command }: Cli) -> Result<()> {
     // A thread may be blocked on standard input, and is not waited for.
     runtime.shutdown_background();
     result
+}
+
+fn runtime(is_daemon: bool) -> Builder {
+    if !is_daemon {
+        return Builder::new_current_thread();
+    }
+    // A step is a chain of small tasks, and passing them between threads costs more than they do.
+    // The other cores are for the stores' writers, commands and a local model.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads((cores / 2).clamp(1, 8));
+    builder
 }
 
 async fn client(folder: &Folder, command: Client, output: Output) -> Result<()> {

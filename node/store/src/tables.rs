@@ -5,8 +5,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use construct_base::{Fault, Result, files};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::{Connection, OpenFlags};
+use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::command::storage;
 use crate::{Db, DbResult, Schema};
@@ -59,6 +60,14 @@ fn connect(path: &Path, mode: OpenFlags) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
+/// Lets the daemon's other tasks move to another thread, so that a slow SD card stalls no pin and no heartbeat.
+fn may_block<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
+        _ => work(),
+    }
+}
+
 pub(crate) struct Tables {
     path: PathBuf,
     pub schema: Schema,
@@ -107,9 +116,14 @@ impl Tables {
         Ok(Self { path, schema, writer: Mutex::new(Writer { connection, halted: None }), readers: Mutex::default() })
     }
 
+    /// Whoever holds it may be waiting for the disk.
+    fn writer(&self) -> MutexGuard<'_, Writer> {
+        self.writer.try_lock().unwrap_or_else(|| may_block(|| self.writer.lock()))
+    }
+
     /// Does `work` in a transaction of its own. If it fails, nothing has changed.
     pub fn transact<T>(&self, work: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
-        let writer = self.writer.lock();
+        let writer = self.writer();
         let db = Db(&writer.connection);
         db.run("BEGIN", [])?;
         work(db).and_then(|done| writer.commit().map(|()| done)).inspect_err(|_| writer.roll_back())
@@ -118,7 +132,7 @@ impl Tables {
     /// Does `work` in the open transaction, and says whether it had to begin one.
     /// The caller owes a [`Tables::commit`] for each one begun.
     pub fn stage<T>(&self, work: impl FnOnce(Db<'_>) -> Result<T>) -> Result<(T, bool)> {
-        self.writer.lock().or_halt(|writer| {
+        self.writer().or_halt(|writer| {
             let (db, begins) = (Db(&writer.connection), writer.connection.is_autocommit());
             if begins {
                 db.run("BEGIN", [])?;
@@ -127,12 +141,13 @@ impl Tables {
         })
     }
 
+    /// Now and then this checkpoints, and so waits for the disk.
     pub fn commit(&self) -> Result<()> {
-        self.writer.lock().or_halt(|writer| writer.commit())
+        may_block(|| self.writer().or_halt(|writer| writer.commit()))
     }
 
     pub fn close(&self) -> Result<()> {
-        self.writer.lock().or_halt(|writer| writer.commit().and_then(|()| fold_wal(&writer.connection)))
+        self.writer().or_halt(|writer| writer.commit().and_then(|()| fold_wal(&writer.connection)))
     }
 
     /// Commits, and waits for the disk without holding up the writer.
@@ -167,13 +182,13 @@ impl Tables {
 
     /// Queries the writer, which sees what is staged without a commit. Only for a quick look-up.
     pub fn peek<T>(&self, query: impl FnOnce(Db<'_>) -> DbResult<T>) -> Result<T> {
-        let mut writer = self.writer.lock();
+        let mut writer = self.writer();
         Ok(writer.or_halt(|writer| Ok(query(Db(&writer.connection))))??)
     }
 
     /// Replaces every table with those of `source`, all at once.
     pub fn restore(&self, source: &Connection) -> Result<()> {
-        self.writer.lock().or_halt(|writer| {
+        self.writer().or_halt(|writer| {
             writer.commit()?;
             copy(source, &mut writer.connection)
         })?;
