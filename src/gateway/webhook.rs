@@ -101,8 +101,19 @@ pub async fn webhook(
     // A sender that times out and retries is told "duplicate", so its first request has to finish.
     let turn = to_the_end(async move {
         let args = AgentArgs { message, ..AgentArgs::default() };
-        let reply = super::agent::ask(&gateway.node.router, &args, caller, Progress::default()).await;
-        if let (Some(key), Err(_)) = (key, &reply) {
+        let (progress, mut events) = Progress::channel();
+        let progress = key.map(|_| progress).unwrap_or_default();
+        let used_a_tool = async {
+            let mut used = false;
+            while let Some(event) = events.recv().await {
+                used |= event["type"] == "tool_call";
+            }
+            used
+        };
+        let (reply, used_a_tool) =
+            tokio::join!(super::agent::ask(&gateway.node.router, &args, caller, progress), used_a_tool);
+        // A failed request may be sent again, unless that could repeat an effect.
+        if let (Some(key), Err(_), false) = (key, &reply, used_a_tool) {
             gateway.webhook.keys.lock().remove(&key);
         }
         reply

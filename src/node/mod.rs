@@ -81,6 +81,7 @@ impl Node {
 
     /// Stops new work first, so that the effects under way can finish and be recorded.
     pub async fn close(&self) -> Result<()> {
+        self.router.stop_serving();
         self.callers.iter().for_each(Supervisor::stop_all);
         let drained = self.router.close().await;
         self.tree.stop();

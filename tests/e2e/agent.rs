@@ -125,3 +125,19 @@ fn the_webhook_answers_once_for_a_key_and_limits_its_rate() {
     let (status, refusal) = post();
     assert!(status == 429 && refusal["retry_after"].as_u64().unwrap() > 0, "{refusal}");
 }
+
+#[test]
+fn a_webhook_that_failed_after_using_a_tool_is_not_run_again() {
+    let model = Model::saying([Reply::call("peripheral_list", "{}"), Reply::Status(500, "oops")]);
+    let hub = Node::new("hub").with_model(&model).started();
+    let bearer = format!("Bearer {}", hub.token());
+    let post = || {
+        hub.http_with(
+            "POST /webhook",
+            &[("authorization", &bearer), ("x-idempotency-key", "k")],
+            json!({"message": "hi"}),
+        )
+    };
+    assert_eq!(post().0, 502);
+    assert_eq!(post().1["status"], "duplicate");
+}

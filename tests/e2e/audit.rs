@@ -44,3 +44,18 @@ fn verifying_finds_an_edit_a_gap_and_a_cut_tail() {
         node.fails("audit verify", cause);
     }
 }
+
+#[test]
+fn prompts_and_a_commands_values_stay_out_of_the_chain() {
+    let model = construct_rig::Model::saying([]);
+    let node = Node::new("solo").with_model(&model);
+    let steps = "
+inputs: [{name: key}]
+steps:
+  - {id: a, type: shell, shell: {command: 'test -n ${inputs.key}'}}
+  - {id: b, agent: {agent_type: native, prompt: '${inputs.key}'}}";
+    crate::save(&node, "w", steps);
+    node.ok("workflow run w -i key=canary");
+    let chain = node.json("audit list").to_string();
+    assert!(chain.contains("test -n") && chain.contains("model_chat") && !chain.contains("canary"), "{chain}");
+}

@@ -185,3 +185,59 @@ fn many_runs_survive_repeated_kills_with_every_effect_done_at_most_once() {
         assert_eq!(done, Vec::from_iter(0..40));
     }
 }
+
+#[test]
+fn a_resumed_agent_does_not_carry_out_a_call_that_it_was_told_had_failed() {
+    let write = |value: u8| Reply::call("gpio_write", json!({"node": "shed", "pin": 1, "value": value}));
+    let model = Model::saying([write(1), Reply::Stall]);
+    let mut hub = Node::new("hub").with_model(&model).started();
+    let mut shed = edge("shed", &hub);
+    shed.ok("peripheral add virtual");
+    shed.stop();
+    save(&hub, "act", "\nsteps: [{id: a, agent: {agent_type: native, tools: all, prompt: go}}]");
+    let run = hub.start_run("act");
+    until("the model has heard of the failure", || model.requests().len() == 2);
+    hub.kill();
+    shed.start();
+    hub.start();
+    assert_has(&hub.finished(&run)["steps"][0]["output_preview"], "node `shed` is down");
+    assert_eq!(shed.ok("gpio read 1"), "0");
+}
+
+#[test]
+fn an_agent_step_outlasts_a_clean_restart_of_its_node_and_pauses_if_the_node_stays_away() {
+    let model = Model::saying([Reply::Stall, Reply::text("back"), Reply::Stall]);
+    let hub = hub();
+    let mut shed = Node::new("shed").with_model(&model).joined(&hub, "");
+    let steps = "\nsteps: [{id: a, node: shed, timeout: 60, agent: {agent_type: native, tools: all, prompt: go}}]";
+    save(&hub, "far", steps);
+    let run = hub.start_run("far");
+    until("the turn is under way", || model.requests().len() == 1);
+    shed.stop();
+    shed.start();
+    assert_eq!(hub.finished(&run)["steps"][0]["output_preview"], "back");
+
+    save(&hub, "far", &steps.replace("timeout: 60", "timeout: 5, retry: 1"));
+    let run = hub.start_run("far");
+    until("the turn is under way", || model.requests().len() == 3);
+    shed.kill();
+    assert_eq!(hub.finished(&run)["status"], "paused", "it may have used a tool, so `retry` does not cover it");
+}
+
+#[test]
+fn cancelling_after_a_crash_stops_what_was_left_running_and_starts_nothing() {
+    let mut hub = hub();
+    let _shed = edge("shed", &hub);
+    let steps = "
+steps:
+  - {id: far, type: shell, node: shed, shell: {command: 'echo $$ > HOME/pid; exec sleep 100'}}
+  - {id: near, type: shell, idempotent: true, shell: {command: 'HOLD'}}";
+    save(&hub, "both", &steps.replace("HOLD", HOLD));
+    let run = hub.start_run("both");
+    is_held(&hub);
+    until("the far step has begun", || hub.read("pid").ends_with('\n'));
+    hub.kill();
+    assert_eq!(hub.json(&format!("workflow cancel {run}"))["status"], "cancelled");
+    until("the far step is gone", || !is_alive(&hub, "pid"));
+    assert_eq!(hub.read("held"), "begun\n");
+}

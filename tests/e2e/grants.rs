@@ -68,3 +68,19 @@ fn an_edge_gains_nothing_by_asking_a_servers_agent() {
     hub.ok("node grant shed agents");
     assert_has(shed.ok(ask), "edge `shed` may not use `shell`");
 }
+
+#[test]
+fn an_edge_borrows_neither_the_grants_nor_the_network_of_another_edge() {
+    let model = Model::saying([Reply::call("gpio_write", json!({"node": "hub", "pin": 1, "value": 1}))]);
+    let hub = hub();
+    hub.ok("peripheral add virtual");
+    let (guest, shed) =
+        (Node::new("guest").joined(&hub, "--restricted"), Node::new("shed").with_model(&model).joined(&hub, ""));
+    hub.ok("node grant guest agents");
+    until("the grant has spread", || shed.sees("guest")["grants"] == json!(["agents"]));
+    let ask = |using| format!("node invoke shed agent '{}'", json!({"message": "go", "using": using}));
+    until("the guest can find the shed", || guest.run(&ask(json!({}))).status.success());
+    assert_has(&model.requests()[1]["messages"], "edge `guest` may not use `gpio_write`");
+    assert_eq!(hub.ok("gpio read 1"), "0");
+    guest.fails(&ask(json!({"provider": format!("custom:{}/", model.url), "model": "m"})), "this node's own provider");
+}

@@ -154,3 +154,35 @@ fn boards_work_with_no_daemon_and_from_config() {
     assert_eq!(node.ok("gpio read bench:4"), "1");
     node.fails("gpio read 4", "say which `board`: arduino-uno, bench");
 }
+
+#[test]
+fn noise_and_a_lost_line_are_survived_and_an_older_boards_output_is_never_read() {
+    use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+    let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+    let port = ptsname(&master, []).unwrap().into_string().unwrap();
+    let hub = hub();
+    let adding = hub.spawn(&format!("peripheral add serial {port}"));
+    let board = std::thread::spawn(move || {
+        let (line, mut commands) = (std::fs::File::from(master), Vec::new());
+        for request in BufReader::new(&line).lines().map_while(Result::ok) {
+            let request: Value = serde_json::from_str(&request).unwrap();
+            let result = if request["cmd"] == "capabilities" { r#"{"gpio":[12,13]}"# } else { "done" };
+            commands.extend(Some(request["cmd"].clone()).filter(|command| command != "capabilities"));
+            (&line)
+                .write_all(
+                    &[b"\xff\x00{{".repeat(500), b"\n{\"id\":\"x\",\"ok\":true,\"result\":\"0\"}\n".into()].concat(),
+                )
+                .unwrap();
+            if commands.len() != 1 {
+                write!(&line, "{}\r\n", json!({"id": request["id"], "ok": true, "result": result})).unwrap();
+            }
+        }
+        commands
+    });
+    assert!(adding.finish().status.success());
+    hub.ok("gpio write 13 1");
+    assert_eq!(hub.ok("gpio read 13"), "1");
+    drop(hub);
+    assert_eq!(board.join().unwrap(), ["gpio_write", "gpio_write"]);
+}

@@ -51,7 +51,7 @@ async fn an_edge_cannot_pose_as_a_server_and_its_garbage_harms_nothing() {
     assert_has(mesh.ask::<()>(&server, Service::Join, &0u8).await.unwrap_err(), "does not offer Join");
 
     // A call as it is on the wire, claiming to come from the server itself.
-    let caller: (NodeKey, &str, bool) = (server.key, "cli", false);
+    let caller = (server.key, Vec::<NodeKey>::new(), "cli", false);
     let forged = ("shell", r#"{"command": "id"}"#, caller, Duration::from_secs(5), None::<()>, false);
     let (_done, result): (u8, Result<String>) = mesh.ask(&server, Service::Call, &forged).await.unwrap();
     assert_has(result.unwrap_err(), "edge `shed` may not use `shell`");
@@ -66,4 +66,23 @@ fn noise_on_the_port_is_ignored() {
         socket.send_to(&construct_base::ids::sha256(&[seed]).repeat(usize::from(seed % 40) + 1), &hub.listen).unwrap();
     }
     assert_eq!(edge("shed", &hub).sees("hub")["status"], "up");
+}
+
+#[tokio::test]
+async fn a_call_id_acts_once_and_an_old_epoch_not_at_all() {
+    let (hub, standby) = (hub(), Node::new("standby"));
+    standby.ok(&format!("node join {} --name standby", hub.ok("node invite --role server")));
+    let (mesh, server) = peer(identity(&standby), &hub, None);
+    let append = async |id: &str, epoch: u64| {
+        let (caller, durable) =
+            ((mesh.key(), Vec::<NodeKey>::new(), "run:r", false), (id, Some(("run:r", epoch)), false, false));
+        let args = format!(r#"{{"command": "echo {id} >> effects"}}"#);
+        let call = ("shell", args, caller, Duration::from_secs(30), Some(durable), false);
+        mesh.ask::<(u8, Result<String>)>(&server, Service::Call, &call).await.unwrap().1
+    };
+    append("first", 2).await.unwrap();
+    append("first", 3).await.unwrap();
+    assert_has(append("stale", 2).await.unwrap_err(), "run:r has a newer owner");
+    assert_eq!(append("absurd", u64::MAX).await.unwrap_err().kind, FaultKind::Invalid);
+    assert_eq!(hub.read("workspace/effects"), "first\n");
 }

@@ -93,7 +93,7 @@ outputs: [{name: nodes, source: "${a} ${b} ${c}"}]
     assert_eq!(shed.ok("workflow run place"), "nodes: shed big hub");
     hub.fails("workflow run place -i where=moon", "there is no node named `moon`");
     save(&hub, "place", &steps.replace("x86", "arm"));
-    hub.fails("workflow run place", "no node that is up has the labels gpu, arm");
+    hub.fails("workflow run place", "no node is known to have the labels gpu, arm");
 }
 
 #[test]

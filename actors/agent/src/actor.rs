@@ -1,5 +1,5 @@
-//! The actor that carries out one turn. A restart replays the stored replies, and their tool
-//! calls find their results in the ledger.
+//! The actor that carries out one turn. A restart replays its journal, and the one tool call
+//! that may have been under way finds its result in the ledger.
 
 use std::time::Duration;
 
@@ -11,13 +11,17 @@ use construct_tool::{Call, Caller, Context, Durable, Target, ToolInfo, text_of};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
 use crate::journal::{self, RecordTurn};
 use crate::model::{MODEL_CHAT, ModelReply, ModelRequest};
-use crate::turn::{Action, Turn};
+use crate::turn::{Action, Turn, fit_for_model};
 use crate::{AgentOutput, ModelChoice, toolbox};
 
 const TOOL_TIMEOUT: Duration = Duration::from_secs(120);
+/// A tool's deadline comes this much before the turn's, so that an unknown outcome is heard as one
+/// and not as the turn's timeout.
+const TIME_TO_REPORT: Duration = Duration::from_secs(5);
 
 pub(crate) struct TurnActor {
     pub id: String,
@@ -28,12 +32,13 @@ pub(crate) struct TurnActor {
     pub tools: Vec<ToolInfo>,
     pub store: Store,
     pub context: Context,
+    pub deadline: Instant,
     pub reply: Mutex<Option<oneshot::Sender<Result<AgentOutput>>>>,
 }
 
 pub(crate) struct State {
     turn: Turn,
-    /// Until a round is found that was not stored, everything may have been done before.
+    /// Until a step is found that was not stored, everything may have been done before.
     replaying: bool,
 }
 
@@ -64,37 +69,52 @@ impl Worker for TurnActor {
 impl TurnActor {
     async fn step(&self, state: &mut State) -> Result<Option<AgentOutput>> {
         match state.turn.next() {
-            Action::AskModel { round } => {
-                let stored = if state.replaying { journal::find(&self.store, &self.id, round)? } else { None };
-                state.replaying = stored.is_some();
-                let reply = match stored {
+            Action::AskModel { place } => {
+                let reply = match self.replay(state, &place)? {
                     Some(reply) => reply,
-                    None => self.ask_model(&state.turn, round).await?,
+                    None => self.ask_model(&state.turn, &place).await?,
                 };
                 state.turn.model_replied(reply);
             }
             Action::RunTool { place, name, args } => {
-                let result = match args {
-                    Ok(args) => self.run_tool(&place, &name, args, state.replaying).await,
-                    Err(fault) => Err(fault),
+                let resumed = state.replaying;
+                let text: String = match self.replay(state, &place)? {
+                    Some(text) => text,
+                    None => self.use_tool(&place, &name, args, resumed).await?,
                 };
-                let text = match result {
-                    Ok(output) => text_of(&output),
-                    // A run pauses for a person to look; in a chat, the person is there to be told.
-                    Err(fault) if fault.kind == FaultKind::Unknown && self.context.durable.is_some() => {
-                        return Err(fault);
-                    }
-                    Err(fault) => format!("Error: {fault}"),
-                };
-                self.context.progress.report(|| json!({"type": "tool_result", "name": name, "output": text})).await;
-                state.turn.tool_finished(&text);
+                state.turn.tool_finished(text);
             }
             Action::Finish(end) => return self.record(end?).await.map(Some),
         }
         Ok(None)
     }
 
-    async fn ask_model(&self, turn: &Turn, round: u32) -> Result<ModelReply> {
+    fn replay<T: serde::de::DeserializeOwned>(&self, state: &mut State, place: &str) -> Result<Option<T>> {
+        let stored = if state.replaying { journal::find(&self.store, &self.id, place)? } else { None };
+        state.replaying = stored.is_some();
+        Ok(stored)
+    }
+
+    /// A failure is stored too: a replay must not carry out what the model was told had failed.
+    async fn use_tool(
+        &self,
+        place: &str,
+        name: &str,
+        args: Result<Map<String, Value>>,
+        resumed: bool,
+    ) -> Result<String> {
+        let text = match async { self.call_tool(place, name, args?, resumed).await }.await {
+            Ok(output) => text_of(&output),
+            // A run pauses for a person to look; in a chat, the person is there to be told.
+            Err(fault) if fault.kind == FaultKind::Unknown && self.context.durable.is_some() => return Err(fault),
+            Err(fault) => format!("Error: {fault}"),
+        };
+        let text = journal::keep(&self.store, &self.id, place, fit_for_model(text)).await?;
+        self.context.progress.report(|| json!({"type": "tool_result", "name": name, "output": text})).await;
+        Ok(text)
+    }
+
+    async fn ask_model(&self, turn: &Turn, place: &str) -> Result<ModelReply> {
         let Context { router, caller, timeout, cancel, progress, .. } = &self.context;
         let request =
             ModelRequest { messages: turn.messages.clone(), tools: self.tools.clone(), using: self.using.clone() };
@@ -103,13 +123,13 @@ impl TurnActor {
         let reply: ModelReply = router.call(&Target::Here, call).await?.parse()?;
         // A final reply is stored by whoever asked for the turn, in the write that they make anyway.
         if reply.message.content.contains_tool_call() {
-            return journal::keep(&self.store, &self.id, round, &reply).await;
+            return journal::keep(&self.store, &self.id, place, reply).await;
         }
         Ok(reply)
     }
 
-    async fn run_tool(&self, place: &str, name: &str, mut args: Map<String, Value>, resumed: bool) -> Result<Value> {
-        let Context { router, caller, timeout, durable, cancel, progress } = &self.context;
+    async fn call_tool(&self, place: &str, name: &str, mut args: Map<String, Value>, resumed: bool) -> Result<Value> {
+        let Context { router, caller, durable, cancel, progress, .. } = &self.context;
         progress.report(|| json!({"type": "tool_call", "name": name, "args": args})).await;
         toolbox::find(&self.tools, name)?;
         let target = match args.remove(toolbox::NODE) {
@@ -124,7 +144,9 @@ impl TurnActor {
             idempotent: durable.as_ref().is_some_and(|durable| durable.idempotent),
         };
         let call = Call::new(name, args.into(), Caller { by_model: true, ..caller.clone() });
-        let call = Call { timeout: TOOL_TIMEOUT.min(*timeout), durable: Some(durable), cancel: cancel.clone(), ..call };
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        let timeout = left.saturating_sub(TIME_TO_REPORT).max(left / 2).min(TOOL_TIMEOUT);
+        let call = Call { timeout, durable: Some(durable), cancel: cancel.clone(), ..call };
         Ok(router.call(&target, call).await?.output)
     }
 

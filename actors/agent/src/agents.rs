@@ -14,15 +14,14 @@ use tokio::sync::{Semaphore, oneshot};
 use utoipa::ToSchema;
 
 use crate::actor::TurnActor;
-use crate::{ModelChoice, ModelSettings, Usage, model, toolbox};
+use crate::{ModelChoice, ModelSettings, Usage, journal, model, toolbox};
 
 const DEFAULT_MAX_TURNS: u32 = 10;
 /// Each holds a connection to the provider. More wait their turn, within their own deadline.
 const MAX_AT_ONCE: usize = 256;
 
-/// Repeatable because a turn that is asked for again picks up from its stored replies.
 pub const AGENT: Tool<AgentArgs, AgentOutput> =
-    Tool::new("agent", "Have the node's agent answer a message.").repeatable().private().granted_by(Grant::Agents);
+    Tool::new("agent", "Have the node's agent answer a message.").resumable().private().granted_by(Grant::Agents);
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -81,6 +80,7 @@ impl Agents {
         if message.trim().is_empty() {
             return Err(fault!(Invalid, "the message is empty"));
         }
+        let deadline = tokio::time::Instant::now() + context.timeout;
         let Inner { cluster, own, supervisor, places, .. } = &*self.0;
         let (mesh, _place) = (cluster.mesh(), places.acquire().await);
         let tools = toolbox::select(self.0.tools.get_or_init(|| toolbox::all(&context.router)), tools.as_deref())?;
@@ -91,14 +91,16 @@ impl Agents {
         let system = briefing.into_iter().chain(instructions).reduce(|first, second| format!("{first}\n{second}"));
         // A run's turn is kept where the run is. A chat has to work with no quorum.
         let store = match context.durable {
-            Some(_) if mesh.me().is_server() => Store::Replica(cluster.replica().await?),
+            Some(_) if mesh.me().is_server() => {
+                Store::Replica(journal::outlasting_outages(|| cluster.replica()).await?)
+            }
             _ => Store::Own(own.clone()),
         };
         let id = context.durable.as_ref().map_or_else(ids::new_id, |durable| durable.id.clone());
         let (name, max_rounds) = (format!("turn {id}"), max_turns.unwrap_or(DEFAULT_MAX_TURNS));
         let (reply, ended) = oneshot::channel();
         let reply = Mutex::new(Some(reply));
-        let actor = TurnActor { id, system, message, max_rounds, using, tools, store, context, reply };
+        let actor = TurnActor { id, system, message, max_rounds, using, tools, store, context, deadline, reply };
         let mut awaited = Awaited(Some(supervisor.spawn(name, actor)?));
         let end = ended.await;
         let crash = awaited.0.take().and_then(|actor| actor.health().1);

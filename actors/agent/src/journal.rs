@@ -1,42 +1,43 @@
-//! What a turn stores: each reply that asks for tools, before they run, and how a chat's turn ended.
+//! What a turn stores: each reply that asks for tools, before they run; each tool's result, before
+//! the next step; and how a chat's turn ended.
 
-use construct_base::{Result, fault};
+use construct_base::{FaultKind, Result, fault};
 use construct_store::{Change, Db, DbResult, Module, Store};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Usage;
-use crate::model::ModelReply;
 
 /// In the replica for a run's turns on a server, and in the node's own store for all others.
 pub fn module() -> Module {
     const TABLES: &str = "
-        CREATE TABLE turn_replies (turn TEXT, round INT, reply TEXT NOT NULL, PRIMARY KEY (turn, round));
+        CREATE TABLE turn_journal (turn TEXT, place TEXT, json TEXT NOT NULL, PRIMARY KEY (turn, place));
         CREATE TABLE turns (
             id TEXT NOT NULL, time INT NOT NULL, who TEXT NOT NULL, message TEXT NOT NULL, reply TEXT NOT NULL,
             model TEXT NOT NULL, input_tokens INT NOT NULL, output_tokens INT NOT NULL);";
-    Module::new("agent", &[TABLES]).change::<KeepReply>().change::<RecordTurn>()
+    Module::new("agent", &[TABLES]).change::<Keep>().change::<RecordTurn>()
 }
 
-const FIND_REPLY: &str = "SELECT reply FROM turn_replies WHERE turn = ? AND round = ?";
+const FIND: &str = "SELECT json FROM turn_journal WHERE turn = ? AND place = ?";
 
-/// The first reply to a round stands. If two lives of a turn overlap, both then make the same calls.
+/// The first entry for a place stands. If two lives of a turn overlap, both then take the same course.
 #[derive(Serialize, Deserialize)]
-struct KeepReply {
+struct Keep {
     turn: String,
-    round: u32,
-    reply: String,
+    place: String,
+    json: String,
 }
 
-impl Change for KeepReply {
-    const KIND: &'static str = "agent.keep_reply";
+impl Change for Keep {
+    const KIND: &'static str = "agent.keep";
     type Reply = String;
 
     fn apply(self, db: Db<'_>) -> DbResult<String> {
-        if let Some(first) = db.value(FIND_REPLY, (&self.turn, self.round))? {
+        if let Some(first) = db.value(FIND, (&self.turn, &self.place))? {
             return Ok(first);
         }
-        db.run("INSERT INTO turn_replies VALUES (?, ?, ?)", (self.turn, self.round, &self.reply))?;
-        Ok(self.reply)
+        db.run("INSERT INTO turn_journal VALUES (?, ?, ?)", (self.turn, self.place, &self.json))?;
+        Ok(self.json)
     }
 }
 
@@ -63,16 +64,47 @@ impl Change for RecordTurn {
 }
 
 fn unreadable(error: serde_json::Error) -> construct_base::Fault {
-    fault!(Storage, "a model's reply cannot be stored or read: {error}")
+    fault!(Storage, "a turn's journal cannot be written or read: {error}")
 }
 
-pub(crate) fn find(store: &Store, turn: &str, round: u32) -> Result<Option<ModelReply>> {
-    let stored: Option<String> = store.read(|db| db.value(FIND_REPLY, (turn, round)))?;
-    stored.map(|reply| serde_json::from_str(&reply).map_err(unreadable)).transpose()
+pub(crate) fn find<T: DeserializeOwned>(store: &Store, turn: &str, place: &str) -> Result<Option<T>> {
+    let stored: Option<String> = store.read(|db| db.value(FIND, (turn, place)))?;
+    stored.map(|json| serde_json::from_str(&json).map_err(unreadable)).transpose()
 }
 
-/// Returns the reply that stands, which is an earlier one if there was one.
-pub(crate) async fn keep(store: &Store, turn: &str, round: u32, reply: &ModelReply) -> Result<ModelReply> {
-    let keep = KeepReply { turn: turn.to_owned(), round, reply: serde_json::to_string(reply).map_err(unreadable)? };
-    serde_json::from_str(&store.write(&keep).await?).map_err(unreadable)
+/// Returns the entry that stands, which is an earlier one if there was one.
+pub(crate) async fn keep<T: Serialize + DeserializeOwned>(
+    store: &Store,
+    turn: &str,
+    place: &str,
+    entry: T,
+) -> Result<T> {
+    let json = serde_json::to_string(&entry).map_err(unreadable)?;
+    let keep = Keep { turn: turn.to_owned(), place: place.to_owned(), json };
+    serde_json::from_str(&outlasting_outages(|| store.write(&keep)).await?).map_err(unreadable)
+}
+
+/// A turn waits for a majority as its run does, within its own deadline. Failing would make a
+/// retry start afresh, and repeat the turn's effects.
+pub(crate) async fn outlasting_outages<T, Work: Future<Output = Result<T>>>(work: impl Fn() -> Work) -> Result<T> {
+    loop {
+        match work().await {
+            Err(fault) if matches!(fault.kind, FaultKind::Unavailable | FaultKind::Interrupted) => {
+                tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+#[test]
+fn commands_are_frozen() {
+    use construct_store::Command;
+
+    let [a, b, c] = ["a", "b", "c"].map(|text| move || text.to_owned());
+    let keep = Keep { turn: a(), place: b(), json: c() };
+    assert_eq!(Command::of(&keep).unwrap().to_string(), "agent.keep/1/016101620163");
+    let usage = Usage { input_tokens: 2, output_tokens: 3 };
+    let turn = RecordTurn { id: a(), time: 9, who: b(), message: c(), reply: a(), model: b(), usage };
+    assert_eq!(Command::of(&turn).unwrap().to_string(), "agent.record_turn/1/01610901620163016101620203");
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use construct_base::{Fault, Result, fault, text};
-use construct_mesh::Grant;
+use construct_mesh::{Grant, Member};
 use construct_tool::{Context, Router, Tool, ToolInfo};
 use futures_util::StreamExt;
 use genai::chat::{ChatMessage, ChatOptions, ChatRequest, ChatStreamEvent, StopReason, StreamEnd};
@@ -87,6 +87,12 @@ impl Models {
 }
 
 async fn chat(models: Arc<Models>, request: ModelRequest, context: Context) -> Result<ModelReply> {
+    // An address of the caller's choosing would let an edge reach whatever this node can.
+    let (mesh, caller) = (context.router.mesh(), &context.caller);
+    let trusted = |key| key == mesh.key() || mesh.roster().by_key(key).is_some_and(Member::is_server);
+    if request.using.provider.is_some() && !caller.on_behalf_of.iter().copied().chain([caller.origin]).all(trusted) {
+        return Err(fault!(Denied, "an edge may use this node's own provider, and no other"));
+    }
     let route = models.settings.route(&request.using)?;
     let temperature = request.using.temperature.or(models.settings.temperature);
     let options = temperature.map(|temperature| ChatOptions::default().with_temperature(temperature));
@@ -100,16 +106,21 @@ async fn chat(models: Arc<Models>, request: ModelRequest, context: Context) -> R
     let response = client.exec_chat_stream(route.target(), chat, options.as_ref()).await;
     let (mut stream, mut size) = (response.map_err(|error| explain(&error, &route))?.stream, 0);
     while let Some(event) = stream.next().await {
+        let mut arguments = 0;
         match event.map_err(|error| explain(&error, &route))? {
             ChatStreamEvent::Chunk(chunk) => {
                 size += chunk.content.len();
                 context.progress.report(|| json!({"type": "chunk", "content": chunk.content})).await;
             }
             ChatStreamEvent::ReasoningChunk(chunk) => size += chunk.content.len(),
+            // Each holds all of its call's arguments so far.
+            ChatStreamEvent::ToolCallChunk(chunk) => {
+                (size, arguments) = (size + 1, chunk.tool_call.fn_arguments.as_str().map_or(0, str::len));
+            }
             ChatStreamEvent::End(end) => return Ok(reply(end, route.model)),
             _ => {}
         }
-        if size > MAX_REPLY {
+        if size + arguments > MAX_REPLY {
             return Err(fault!(TooLarge, "the model's reply passed {MAX_REPLY} bytes and was stopped"));
         }
     }

@@ -12,17 +12,11 @@ use crate::{AgentOutput, Usage};
 /// Of one tool result, in characters, as the model sees it.
 const MAX_RESULT: usize = 32_000;
 
+/// A `place` tells a step from every other in the turn, and is the same on a replay.
 #[derive(Debug)]
 pub(crate) enum Action {
-    AskModel {
-        round: u32,
-    },
-    /// `place` tells the call from every other in the turn, and is the same on a replay.
-    RunTool {
-        place: String,
-        name: String,
-        args: Result<Map<String, Value>>,
-    },
+    AskModel { place: String },
+    RunTool { place: String, name: String, args: Result<Map<String, Value>> },
     Finish(Result<AgentOutput>),
 }
 
@@ -47,7 +41,7 @@ impl Turn {
     pub fn next(&self) -> Action {
         match (&self.end, self.calls.front()) {
             (Some(end), _) => Action::Finish(end.clone()),
-            (None, None) => Action::AskModel { round: self.rounds },
+            (None, None) => Action::AskModel { place: (self.rounds + 1).to_string() },
             (None, Some(call)) => Action::RunTool {
                 place: format!("{}.{}", self.rounds, self.results.len()),
                 name: call.fn_name.clone(),
@@ -86,17 +80,20 @@ impl Turn {
     }
 
     /// A refusal or a failure is a result like any other, for the model to read.
-    pub fn tool_finished(&mut self, result: &str) {
+    pub fn tool_finished(&mut self, result: String) {
         let Some(call) = self.calls.pop_front() else { return };
-        let mut shown = text::shorten(result, MAX_RESULT).into_owned();
-        if shown != result {
-            shown.push_str(&format!("\n[cut to {MAX_RESULT} of {} characters]", result.chars().count()));
-        }
-        self.results.push(ToolResponse::from_tool_call(&call, shown));
+        self.results.push(ToolResponse::from_tool_call(&call, result));
         if self.calls.is_empty() {
             let results = MessageContent::from_tool_responses(std::mem::take(&mut self.results));
             self.messages.push(ChatMessage::tool(results));
         }
+    }
+}
+
+pub(crate) fn fit_for_model(result: String) -> String {
+    match result.chars().count() {
+        ..=MAX_RESULT => result,
+        length => format!("{}\n[cut to {MAX_RESULT} of {length} characters]", text::shorten(&result, MAX_RESULT)),
     }
 }
 
@@ -136,10 +133,10 @@ mod tests {
         let mut turn = Turn::new(None, "hi".into(), 3);
         turn.model_replied(calls(&[json!({"pin": 1}), json!("{\"pin\":")]));
         assert!(matches!(turn.next(), Action::RunTool { place, args: Ok(_), .. } if place == "1.0"));
-        turn.tool_finished("done");
+        turn.tool_finished("done".into());
         assert!(matches!(turn.next(), Action::RunTool { place, args: Err(_), .. } if place == "1.1"));
-        turn.tool_finished("error");
-        assert!(matches!(turn.next(), Action::AskModel { round: 1 }));
+        turn.tool_finished("error".into());
+        assert!(matches!(turn.next(), Action::AskModel { place } if place == "2"));
         assert_eq!(turn.messages[1].content.tool_calls()[1].fn_arguments, json!({}));
         assert_eq!(turn.messages[2].content.tool_responses().len(), 2);
 

@@ -133,8 +133,14 @@ impl Boards {
         let mut slots = BTreeMap::new();
         let added = store.read(spec::stored)?.into_iter().map(|spec| Slot::new(spec, false));
         for slot in added.chain(settings.specs().map(|spec| Slot::new(spec, true))) {
-            check_free(&slots, &slot.spec).map_err(|fault| fault.within("[[peripherals.boards]] in config.toml"))?;
-            slots.insert(slot.spec.name.clone(), slot);
+            // Two paths may have come to mean one port since they were added. The second then shows as offline.
+            if let Some(Slot { spec, .. }) = slots.insert(slot.spec.name.clone(), slot) {
+                return Err(fault!(
+                    Conflict,
+                    "there are two boards named `{}`; give the one in config.toml another `name`",
+                    spec.name
+                ));
+            }
         }
         let (mesh, slots, (editing, changes)) = (router.mesh().clone(), Mutex::new(slots), Default::default());
         let boards = Self(Arc::new(Inner { mesh, store, supervisor, slots, editing, changes }));

@@ -163,3 +163,14 @@ impl Change for SetVirtualPin {
         db.run("INSERT OR REPLACE INTO virtual_pins VALUES (?, ?, ?)", (self.board, self.pin, self.high)).map(drop)
     }
 }
+
+#[test]
+fn a_stored_board_is_frozen() {
+    let stored = |board, path| {
+        let spec = BoardSpec::new(board, Some("a"), path, Some(9)).unwrap();
+        construct_store::Command::of(&AddBoard(spec)).unwrap().to_string()
+    };
+    assert_eq!(stored("serial", Some("p")), "peripheral.add/1/01610673657269616c00017009");
+    assert_eq!(stored("rpi", None), "peripheral.add/1/01610372706901");
+    assert_eq!(stored("virtual", None), "peripheral.add/1/0161077669727475616c02");
+}

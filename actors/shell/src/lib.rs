@@ -21,6 +21,7 @@ const MAX_STDERR: usize = 16 << 10;
 const SHARED_WITH_MODELS: [&str; 6] = ["PATH", "HOME", "USER", "LANG", "TZ", "TMPDIR"];
 
 pub const SHELL: Tool<ShellArgs, ShellOutput> = Tool::new("shell", "Run a command with sh, and return what it prints.")
+    .private_argument("env")
     .granted_by(Grant::Shell)
     .for_models(ModelUse::Unconfined);
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use construct_base::{FaultKind, Result, files, ids, text};
-use construct_mesh::MemberId;
+use construct_mesh::NodeKey;
 use construct_store::Replica;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,7 @@ pub struct WorkflowView {
 }
 
 pub(crate) struct Library {
+    server: NodeKey,
     folder: PathBuf,
     compiled: Mutex<HashMap<Hash, Arc<Workflow>>>,
 }
@@ -47,8 +48,8 @@ fn name_of(path: &Path) -> Option<&str> {
 }
 
 impl Library {
-    pub fn new(folder: PathBuf) -> Self {
-        Self { folder, compiled: Mutex::default() }
+    pub fn new(server: NodeKey, folder: PathBuf) -> Self {
+        Self { server, folder, compiled: Mutex::default() }
     }
 
     pub fn compile(&self, source: &str) -> Compiled {
@@ -82,23 +83,23 @@ impl Library {
     }
 
     /// A file that is invalid is published too: running it must fail, not run an older revision.
-    async fn sync(&self, replica: &Replica, server: MemberId, name: &str, path: Option<&Path>) -> Result<()> {
+    async fn sync(&self, replica: &Replica, name: &str, path: Option<&Path>) -> Result<()> {
         let source = path.map(|path| files::read_text(path, MAX_SOURCE)).transpose()?;
         let hash = source.as_ref().map(|source| ids::sha256(source.as_bytes()));
-        if hash != replica.peek(|db| tables::last_seen(db, server, name))? {
-            replica.write(&SyncFile { server, name: name.to_owned(), source }).await?;
+        if hash != replica.peek(|db| tables::last_seen(db, self.server, name))? {
+            replica.write(&SyncFile { server: self.server, name: name.to_owned(), source }).await?;
         }
         Ok(())
     }
 
     /// Publishes every change in the folder, and returns the files that could not be read.
-    pub async fn sync_all(&self, replica: &Replica, server: MemberId) -> Result<BTreeMap<String, String>> {
+    pub async fn sync_all(&self, replica: &Replica) -> Result<BTreeMap<String, String>> {
         let files = self.files()?;
         let seen: Vec<(String,)> =
-            replica.read(|db| db.rows("SELECT name FROM workflow_files WHERE server = ?", [server]))?;
+            replica.read(|db| db.rows("SELECT name FROM workflow_files WHERE server = ?", [self.server.0]))?;
         let mut unreadable = BTreeMap::new();
         for name in files.keys().chain(seen.iter().map(|(name,)| name).filter(|name| !files.contains_key(*name))) {
-            match self.sync(replica, server, name, files.get(name).map(PathBuf::as_path)).await {
+            match self.sync(replica, name, files.get(name).map(PathBuf::as_path)).await {
                 Err(fault) if matches!(fault.kind, FaultKind::Unavailable | FaultKind::Interrupted) => {
                     return Err(fault);
                 }
@@ -110,23 +111,23 @@ impl Library {
     }
 
     /// The latest revision of `name`, after publishing this server's file if that has changed.
-    pub async fn latest(&self, replica: &Replica, server: MemberId, name: &str) -> Result<(u64, Hash)> {
+    pub async fn latest(&self, replica: &Replica, name: &str) -> Result<(u64, Hash)> {
         // Trying the usual spelling first saves listing the folder. A name with a separator fails `name_of`.
         let usual =
             Some(self.folder.join(format!("{name}.yaml"))).filter(|path| name_of(path) == Some(name) && path.is_file());
         let path = if usual.is_some() { usual } else { self.files()?.remove(name) };
-        self.sync(replica, server, name, path.as_deref()).await?;
+        self.sync(replica, name, path.as_deref()).await?;
         match replica.peek(|db| tables::head(db, name))? {
             Some((revision, Some(hash))) => Ok((revision, hash)),
             _ => {
-                let known = self.list(replica, server).await?;
+                let known = self.list(replica).await?;
                 Err(text::unknown("saved workflow", name, known.iter().map(|workflow| workflow.name.as_str())))
             }
         }
     }
 
-    pub async fn list(&self, replica: &Replica, server: MemberId) -> Result<Vec<WorkflowView>> {
-        let unreadable = self.sync_all(replica, server).await?;
+    pub async fn list(&self, replica: &Replica) -> Result<Vec<WorkflowView>> {
+        let unreadable = self.sync_all(replica).await?;
         // SQLite takes `hash` from the row that has the maximum.
         let sql = "SELECT name, max(revision), hash FROM workflow_revisions GROUP BY name";
         let heads: Vec<(String, u64, Option<Hash>)> = replica.read(|db| db.rows(sql, []))?;

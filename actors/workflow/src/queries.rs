@@ -99,7 +99,7 @@ pub(crate) fn register(router: &Router, workflows: &Workflows) {
 }
 
 async fn list(workflows: Workflows, Empty {}: Empty, _: Context) -> Result<Vec<WorkflowView>> {
-    workflows.library().list(&workflows.replica().await?, workflows.mesh().me().id).await
+    workflows.library().list(&workflows.replica().await?).await
 }
 
 async fn runs(workflows: Workflows, RunsQuery { limit, workflow }: RunsQuery, _: Context) -> Result<Vec<RunSummary>> {

@@ -13,6 +13,7 @@ use utoipa::ToSchema;
 use crate::language::{self, Action, MAX_VALUE, Placement, Position, Step, Workflow};
 use crate::run::{Machine, Setup};
 use crate::tables::{self, Begin, Definition};
+use crate::workflows::Purpose;
 use crate::{Problem, RunResult, Validation, Workflows};
 
 /// Repeatable because the caller names the run: asking again finds the same one.
@@ -115,7 +116,7 @@ impl Workflows {
             return self.follow_stored(&replica, &run_id, wait).await.map(Submitted::Run);
         }
         let (compiled, definition) = match (&name, source) {
-            (Some(name), None) => match self.library().latest(&replica, owner, name).await {
+            (Some(name), None) => match self.library().latest(&replica, name).await {
                 Ok((revision, hash)) => (self.library().load(&replica, hash)?, Definition::Saved { revision, hash }),
                 Err(fault) if matches!(fault.kind, FaultKind::NotFound | FaultKind::Invalid | FaultKind::TooLarge) => {
                     return refused(vec![Problem::error(Position::default(), None, fault)]);
@@ -141,7 +142,7 @@ impl Workflows {
         let (name, steps_total) = (name.unwrap_or_else(|| workflow.name.clone()), workflow.steps.len());
         let machine = Machine::new(run_id.clone(), workflow, setup.clone());
         let begin = Begin { run: run_id.clone(), workflow: name.clone(), definition, owner, steps_total, setup };
-        let live = self.host(&replica, &run_id, Some((machine, begin)))?;
+        let live = self.host(&replica, &run_id, Purpose::Begin(Box::new((machine, begin))))?;
         live.follow(&run_id, &name, wait).await.map(Submitted::Run)
     }
 }

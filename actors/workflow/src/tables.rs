@@ -1,7 +1,7 @@
 //! Workflows, their revisions and their runs, in the replicated store.
 
 use construct_base::{codec, fault, text};
-use construct_mesh::MemberId;
+use construct_mesh::{MemberId, NodeKey};
 use construct_store::{Change, Db, DbResult, Module};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -19,7 +19,7 @@ pub fn module() -> Module {
     const TABLES: &str = "
         CREATE TABLE workflow_sources (hash BLOB PRIMARY KEY, source TEXT NOT NULL);
         CREATE TABLE workflow_revisions (name TEXT, revision INT, hash BLOB, PRIMARY KEY (name, revision)) WITHOUT ROWID;
-        CREATE TABLE workflow_files (server INT, name TEXT, hash BLOB NOT NULL, PRIMARY KEY (server, name)) WITHOUT ROWID;
+        CREATE TABLE workflow_files (server BLOB, name TEXT, hash BLOB NOT NULL, PRIMARY KEY (server, name)) WITHOUT ROWID;
         CREATE TABLE runs (
             seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, workflow TEXT NOT NULL, revision INT, hash BLOB NOT NULL,
             owner INT NOT NULL, epoch INT NOT NULL, entries INT NOT NULL,
@@ -48,15 +48,16 @@ pub(crate) fn head(db: Db<'_>, name: &str) -> DbResult<Option<(u64, Option<Hash>
 }
 
 /// What a server's file held when it last looked.
-pub(crate) fn last_seen(db: Db<'_>, server: MemberId, name: &str) -> DbResult<Option<Hash>> {
-    db.value("SELECT hash FROM workflow_files WHERE server = ? AND name = ?", (server, name))
+pub(crate) fn last_seen(db: Db<'_>, server: NodeKey, name: &str) -> DbResult<Option<Hash>> {
+    db.value("SELECT hash FROM workflow_files WHERE server = ? AND name = ?", (server.0, name))
 }
 
 /// A server's file has changed, or is gone. Only a change publishes, so a stale copy on one
 /// server never overwrites a newer revision from another.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SyncFile {
-    pub server: MemberId,
+    /// Its key, which unlike its id stays the same if it leaves and joins again.
+    pub server: NodeKey,
     pub name: String,
     pub source: Option<String>,
 }
@@ -69,8 +70,8 @@ impl Change for SyncFile {
         let Self { server, name, source } = self;
         let (before, now) = (last_seen(db, server, &name)?, source.map(|source| keep_source(db, &source)).transpose()?);
         match now {
-            Some(hash) => db.run("INSERT OR REPLACE INTO workflow_files VALUES (?, ?, ?)", (server, &name, hash))?,
-            None => db.run("DELETE FROM workflow_files WHERE server = ? AND name = ?", (server, &name))?,
+            Some(hash) => db.run("INSERT OR REPLACE INTO workflow_files VALUES (?, ?, ?)", (server.0, &name, hash))?,
+            None => db.run("DELETE FROM workflow_files WHERE server = ? AND name = ?", (server.0, &name))?,
         };
         let (revision, current) = head(db, &name)?.unwrap_or_default();
         if now != before && now != current && (now.is_some() || before == current) {

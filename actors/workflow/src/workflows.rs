@@ -9,13 +9,13 @@ use construct_base::{Result, codec, fault};
 use construct_cluster::Cluster;
 use construct_mesh::{Grant, Mesh};
 use construct_store::Replica;
-use construct_supervise::{Address, Supervisor};
-use construct_tool::{Context, Router, Target, Tool};
+use construct_supervise::Supervisor;
+use construct_tool::{CancellationToken, Context, Router, Target, Tool};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::library::Library;
-use crate::run::{Ending, Event, Machine, Message, Phase, RunActor};
+use crate::run::{Ending, Event, Machine, Phase, RunActor};
 use crate::tables::{self, Begin, StoredRun};
 use crate::{RunQuery, RunResult, RunStatus, WORKFLOW_RUN, queries};
 
@@ -41,9 +41,15 @@ struct Inner {
 
 #[derive(Clone)]
 pub(crate) struct LiveRun {
-    /// Empty for the instant between the entry being made and its actor being spawned.
-    actor: Option<Address<RunActor>>,
+    cancel_wanted: CancellationToken,
     phase: watch::Receiver<Phase>,
+}
+
+pub(crate) enum Purpose {
+    Begin(Box<(Machine, Begin)>),
+    Resume,
+    /// Without making any call first.
+    Cancel,
 }
 
 impl LiveRun {
@@ -66,7 +72,7 @@ impl LiveRun {
 impl Workflows {
     /// `folder` holds this node's workflow files.
     pub fn new(router: &Router, cluster: Cluster, supervisor: Supervisor, folder: PathBuf) -> Self {
-        let (library, live) = (Library::new(folder), Mutex::default());
+        let (library, live) = (Library::new(router.mesh().key(), folder), Mutex::default());
         let workflows = Self(Arc::new(Inner { router: router.clone(), cluster, supervisor, library, live }));
         router.register(&WORKFLOW_RUN, &workflows, Self::submit);
         router.register(&WORKFLOW_CANCEL, &workflows, Self::cancel);
@@ -119,37 +125,40 @@ impl Workflows {
         let sql = "SELECT id FROM runs WHERE owner = ? AND ended IS NULL ORDER BY seq";
         for (id,) in replica.peek(|db| db.rows::<(String,)>(sql, [me]))? {
             tracing::info!("resuming run {id}");
-            self.host(&replica, &id, None)?;
+            self.host(&replica, &id, Purpose::Resume)?;
         }
-        for error in self.0.library.sync_all(&replica, me).await?.values() {
+        for error in self.0.library.sync_all(&replica).await?.values() {
             tracing::warn!("{error}");
         }
         Ok(())
     }
 
     /// The run's actor, which is started if it has none.
-    pub(crate) fn host(&self, replica: &Replica, id: &str, new: Option<(Machine, Begin)>) -> Result<LiveRun> {
+    pub(crate) fn host(&self, replica: &Replica, id: &str, purpose: Purpose) -> Result<LiveRun> {
+        let (new, to_cancel) = match purpose {
+            Purpose::Begin(new) => (Some(*new), false),
+            other => (None, matches!(other, Purpose::Cancel)),
+        };
         let (phase, watching) = watch::channel(if new.is_some() { Phase::Submitting } else { Phase::Running });
-        let mut run = LiveRun { actor: None, phase: watching };
-        {
-            let mut live = self.0.live.lock();
-            let under_way = |run: &&LiveRun| !matches!(*run.phase.borrow(), Phase::Lost(_) | Phase::Ended(_));
-            if let Some(run) = live.get(id).filter(under_way) {
-                return Ok(run.clone());
-            }
-            if new.is_some() && live.len() >= MAX_LIVE_RUNS {
-                return Err(fault!(Busy, "this server has {MAX_LIVE_RUNS} runs under way; try again when some end"));
-            }
-            live.insert(id.to_owned(), run.clone());
+        let mut live = self.0.live.lock();
+        let under_way = |run: &&LiveRun| !matches!(*run.phase.borrow(), Phase::Lost(_) | Phase::Ended(_));
+        let hosted = live.get(id).filter(under_way).cloned();
+        let run = hosted.clone().unwrap_or(LiveRun { cancel_wanted: CancellationToken::new(), phase: watching });
+        if to_cancel {
+            run.cancel_wanted.cancel();
         }
-        // Not under the lock: an actor that is dropped takes it, and the supervisor drops them under its own.
-        let actor =
-            RunActor { id: id.to_owned(), workflows: self.clone(), replica: replica.clone(), new: new.into(), phase };
-        run.actor = Some(self.0.supervisor.spawn(format!("run {id}"), actor)?);
-        if let Some(entry) = self.0.live.lock().get_mut(id).filter(|entry| entry.phase.same_channel(&run.phase)) {
-            entry.actor.clone_from(&run.actor);
+        if hosted.is_some() {
+            return Ok(run);
         }
-        Ok(run)
+        if new.is_some() && live.len() >= MAX_LIVE_RUNS {
+            return Err(fault!(Busy, "this server has {MAX_LIVE_RUNS} runs under way; try again when some end"));
+        }
+        live.insert(id.to_owned(), run.clone());
+        // An actor that is dropped takes this lock, and the supervisor drops them under its own.
+        drop(live);
+        let (workflows, replica, cancel_wanted) = (self.clone(), replica.clone(), run.cancel_wanted.clone());
+        let actor = RunActor { id: id.to_owned(), workflows, replica, new: new.into(), phase, cancel_wanted };
+        self.0.supervisor.spawn(format!("run {id}"), actor).map(|_| run)
     }
 
     pub(crate) fn forget(&self, id: &str, phase: &watch::Sender<Phase>) {
@@ -188,7 +197,7 @@ impl Workflows {
             }
             // With no daemon, nobody else would take the run further.
             if stored.owner == self.mesh().me().id {
-                return self.host(replica, id, None)?.follow(id, &stored.workflow, true).await;
+                return self.host(replica, id, Purpose::Resume)?.follow(id, &stored.workflow, true).await;
             }
             changes.changed().await.map_err(|_| fault!(Interrupted, "the server is stopping"))?;
             tokio::time::sleep(LOOK_AGAIN_AFTER).await;
@@ -206,11 +215,6 @@ impl Workflows {
         if let Some(ending) = stored.ending.filter(|ending| ending.status != RunStatus::Paused) {
             return Err(fault!(Conflict, "run {id} has already ended: it is {}", ending.status.name()));
         }
-        let run = self.host(&replica, id, None)?;
-        run.actor
-            .as_ref()
-            .ok_or_else(|| fault!(Busy, "the run is only just starting; try again"))?
-            .send(Message::Cancel)?;
-        run.follow(id, &stored.workflow, true).await
+        self.host(&replica, id, Purpose::Cancel)?.follow(id, &stored.workflow, true).await
     }
 }

@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use construct_base::{Result, fault, files, ids, text};
 use construct_mesh::{Identity, Member, Mesh, Role, Roster, Service};
-use construct_store::{OwnStore, Replica, Schema};
+use construct_store::{NO_MAJORITY, OwnStore, Replica, Schema};
 use tokio::sync::{Mutex, OnceCell, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::memory::{self, CountBoot, Remembered};
 use crate::roster::{self, Found};
 use crate::{follow, join};
+
+const READY_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(6);
 
 /// Where a daemon takes connections.
 pub struct Listen {
@@ -125,7 +127,9 @@ impl Cluster {
             }
             self.adopt_roster(replica).await
         };
-        held.ready.get_or_try_init(prepare).await?;
+        // Callers take turns to try, so each needs a deadline of its own.
+        let prepared = tokio::time::timeout(READY_TIMEOUT, held.ready.get_or_try_init(prepare)).await;
+        prepared.map_err(|_| fault!(Unavailable, "the store is not ready: {NO_MAJORITY}"))??;
         Ok(held.replica.clone())
     }
 

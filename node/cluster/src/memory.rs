@@ -44,3 +44,11 @@ impl Change for CountBoot {
         Ok(db.value("UPDATE membership SET boots = boots + 1 RETURNING boots", [])?.unwrap_or_default())
     }
 }
+
+#[test]
+fn what_is_remembered_is_frozen() {
+    let roster = Roster { cluster: "c".into(), version: 2, members: Vec::new() };
+    let addresses = [(construct_mesh::NodeKey([0xaa; 32]), vec![([10, 0, 0, 1], 7).into()])].into();
+    let frozen = construct_store::Command::of(&Remembered { roster, addresses }).unwrap().to_string();
+    assert_eq!(frozen.replace(&"aa".repeat(32), "K"), "membership.remember/1/0163020001K01000a00000107");
+}

@@ -6,6 +6,7 @@ use std::time::Duration;
 use construct_base::{FaultKind, Result, codec, fault};
 use parking_lot::Mutex;
 use quinn::{Connection, VarInt};
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use crate::stream::lost;
@@ -13,6 +14,8 @@ use crate::{Mesh, NodeKey, Service, Stream};
 
 /// Conversations that a member may have open towards this node.
 const MAX_STREAMS: u32 = 1024;
+/// Calls can last for hours. Any more wait, so that Raft and pings always find a stream.
+const MAX_CALLS: usize = 768;
 const MAX_GOSSIP_STREAMS: u32 = 16;
 /// Two missed keep-alives: time to look for the peer elsewhere.
 const SILENT_AFTER: Duration = Duration::from_millis(1200);
@@ -23,6 +26,7 @@ pub(crate) struct Link {
     /// Which of the peer's starts this link reaches.
     pub boot: u64,
     pub dialled_by: NodeKey,
+    calls: Arc<Semaphore>,
     activity: Mutex<Activity>,
 }
 
@@ -44,15 +48,17 @@ impl Link {
         connection.set_max_concurrent_bi_streams(VarInt::from_u32(MAX_STREAMS));
         connection.set_max_concurrent_uni_streams(VarInt::from_u32(MAX_GOSSIP_STREAMS));
         let activity = Mutex::new(Activity { datagrams: 0, heard: Instant::now(), used: Instant::now() });
-        let link = Arc::new(Self { connection: connection.clone(), peer, boot, dialled_by, activity });
+        let calls = Arc::new(Semaphore::new(MAX_CALLS));
+        let link = Arc::new(Self { connection: connection.clone(), peer, boot, dialled_by, calls, activity });
         tokio::spawn(serve(mesh.clone(), connection, Arc::downgrade(&link)));
         link
     }
 
     pub async fn open(self: &Arc<Self>, service: Service) -> Result<Stream> {
         self.activity.lock().used = Instant::now();
+        let place = if service == Service::Call { self.calls.clone().acquire_owned().await.ok() } else { None };
         let halves = self.connection.open_bi().await.map_err(|error| fault!(Unavailable, "{}", lost(error)))?;
-        Ok(Stream::opened(service, halves, Some(self.clone())))
+        Ok(Stream::opened(service, halves, Some((self.clone(), place))))
     }
 
     pub fn close(&self, reason: &str) {
@@ -82,7 +88,7 @@ async fn serve(mesh: Mesh, connection: Connection, weak: Weak<Link>) {
                 link.activity.lock().used = Instant::now();
                 let (mesh, peer) = (mesh.clone(), link.peer);
                 tokio::spawn(async move {
-                    let mut stream = Stream::accepted(halves, codec::MAX_MESSAGE, Some(link));
+                    let mut stream = Stream::accepted(halves, codec::MAX_MESSAGE, Some((link, None)));
                     let outcome = dispatch(&mesh, peer, &mut stream).await;
                     if let Err(fault) = &outcome && fault.kind != FaultKind::Interrupted {
                         tracing::warn!("refused a request from key {peer:?}: {fault}");

@@ -28,14 +28,16 @@ pub enum Service {
 /// A stream that is merely dropped stops with code 0; this one asks for the work to be abandoned.
 const CANCELLED: VarInt = VarInt::from_u32(1);
 
+/// Keeps a replaced link open until its last conversation ends, and a call's place on it.
+type Hold = (Arc<Link>, Option<tokio::sync::OwnedSemaphorePermit>);
+
 pub struct Stream {
     send: SendStream,
     recv: RecvStream,
     /// The service byte, until it leaves with the first message.
     opening: Option<Service>,
     limit: usize,
-    /// Keeps a link that has been replaced open until its last conversation ends.
-    _link: Option<Arc<Link>>,
+    _hold: Option<Hold>,
 }
 
 pub(crate) fn lost(error: impl std::error::Error) -> Fault {
@@ -44,12 +46,12 @@ pub(crate) fn lost(error: impl std::error::Error) -> Fault {
 }
 
 impl Stream {
-    pub(crate) fn opened(service: Service, (send, recv): (SendStream, RecvStream), link: Option<Arc<Link>>) -> Self {
-        Self { send, recv, opening: Some(service), limit: codec::MAX_MESSAGE, _link: link }
+    pub(crate) fn opened(service: Service, (send, recv): (SendStream, RecvStream), hold: Option<Hold>) -> Self {
+        Self { send, recv, opening: Some(service), limit: codec::MAX_MESSAGE, _hold: hold }
     }
 
-    pub(crate) fn accepted((send, recv): (SendStream, RecvStream), limit: usize, link: Option<Arc<Link>>) -> Self {
-        Self { send, recv, opening: None, limit, _link: link }
+    pub(crate) fn accepted((send, recv): (SendStream, RecvStream), limit: usize, hold: Option<Hold>) -> Self {
+        Self { send, recv, opening: None, limit, _hold: hold }
     }
 
     pub(crate) async fn read_service(&mut self) -> Result<Service> {

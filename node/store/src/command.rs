@@ -85,6 +85,9 @@ impl From<rusqlite::Error> for DbError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::ConstraintViolation) => Self::Refused(fault!(Conflict, "the store refused: {error}")),
+            _ if matches!(error, rusqlite::Error::ToSqlConversionFailure(_)) => {
+                Self::Refused(fault!(Invalid, "the store cannot hold that value: {error}"))
+            }
             _ => Self::Broken(storage(error)),
         }
     }

@@ -15,7 +15,7 @@ use construct_base::Result;
 
 pub use command::{Change, Command, Db, DbError, DbResult};
 pub use own::OwnStore;
-pub use replica::{Replica, Standing};
+pub use replica::{NO_MAJORITY, Replica, Standing};
 pub use schema::{Module, Schema};
 
 /// Either store, for tables that live in both.

@@ -21,6 +21,7 @@ use crate::raft::{self, Raft, voters};
 use crate::tables::{Commits, Tables};
 use crate::{Change, Command, Db, DbResult, Schema};
 
+pub const NO_MAJORITY: &str = "a majority of the servers is out of reach; `construct node list` shows which are down";
 /// Covers an election or two.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(6);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
@@ -82,19 +83,17 @@ impl Replica {
 
     async fn commit(&self, batch: Batch) -> Result<Outcome> {
         let deadline = Instant::now() + WRITE_TIMEOUT;
-        let no_quorum = "a majority of the servers is out of reach; `construct node list` shows which are down";
+        let mut state = self.0.raft.server_metrics();
         loop {
+            drop(state.borrow_and_update());
             match timeout_at(deadline, self.offer(batch.clone())).await {
-                Err(_) => return Err(fault!(Interrupted, "the store did not confirm a write: {no_quorum}")),
+                Err(_) => return Err(fault!(Interrupted, "the store did not confirm a write: {NO_MAJORITY}")),
                 Ok(Err(fault)) if fault.kind == FaultKind::Unavailable => {}
                 Ok(outcome) => return outcome,
             }
-            let mut state = self.0.raft.server_metrics();
-            if !self.0.raft.is_leader() {
-                tokio::time::timeout(RETRY_AFTER, state.changed()).await.ok();
-            }
+            tokio::time::timeout(RETRY_AFTER, state.changed()).await.ok();
             if Instant::now() + RETRY_AFTER >= deadline {
-                return Err(fault!(Unavailable, "the store has no leader: {no_quorum}"));
+                return Err(fault!(Unavailable, "the store has no leader: {NO_MAJORITY}"));
             }
         }
     }

@@ -20,6 +20,8 @@ pub(crate) enum Commits {
 }
 
 const MAX_IDLE_READERS: usize = 2;
+/// Moving to another thread costs a new allocator arena, so only a long wait is worth it.
+const BRIEF_WAIT: std::time::Duration = std::time::Duration::from_millis(50);
 
 pub(crate) const META: &str = "CREATE TABLE IF NOT EXISTS store_meta (key TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID;";
 pub(crate) const GET_META: &str = "SELECT value FROM store_meta WHERE key = ?";
@@ -118,7 +120,7 @@ impl Tables {
 
     /// Whoever holds it may be waiting for the disk.
     fn writer(&self) -> MutexGuard<'_, Writer> {
-        self.writer.try_lock().unwrap_or_else(|| may_block(|| self.writer.lock()))
+        self.writer.try_lock_for(BRIEF_WAIT).unwrap_or_else(|| may_block(|| self.writer.lock()))
     }
 
     /// Does `work` in a transaction of its own. If it fails, nothing has changed.
@@ -143,7 +145,7 @@ impl Tables {
 
     /// Now and then this checkpoints, and so waits for the disk.
     pub fn commit(&self) -> Result<()> {
-        may_block(|| self.writer().or_halt(|writer| writer.commit()))
+        self.writer().or_halt(|writer| writer.commit())
     }
 
     pub fn close(&self) -> Result<()> {

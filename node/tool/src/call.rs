@@ -34,6 +34,8 @@ impl From<Option<String>> for Target {
 pub struct Caller {
     /// The node whose rights the call carries.
     pub origin: NodeKey,
+    /// Nodes that asked `origin` to make the call. It may do only what each of them may, too.
+    pub on_behalf_of: Vec<NodeKey>,
     /// For the audit chain: `cli`, `token:NAME`, `run:ID`.
     pub who: String,
     /// A model chose this call, rather than a person or a file that a person wrote.

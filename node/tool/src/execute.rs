@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::call::{MAX_TIMEOUT, OnDrop};
 use crate::ledger::{Begin, Entry, Finish};
 use crate::router::Registered;
-use crate::{AuditRecord, Call, Context, Router, gate};
+use crate::{AuditRecord, Call, Context, Router, Spec, gate};
 
 /// Of arguments and errors in the audit chain, in characters.
 const MAX_AUDITED: usize = 2000;
@@ -23,11 +23,19 @@ const MAX_AUDITED: usize = 2000;
 #[derive(Clone)]
 pub(crate) struct Running {
     pub result: Shared<BoxFuture<'static, Result<Value>>>,
-    cancel: CancellationToken,
+    pub cancel: CancellationToken,
 }
 
 pub(crate) fn cancelled() -> Fault {
     fault!(Cancelled, "the call was cancelled")
+}
+
+fn audited_arguments(spec: &Spec, args: &Value) -> Option<String> {
+    let mut shown = (!spec.private).then(|| args.clone())?;
+    if let Some(secret) = spec.private_argument.and_then(|name| shown.get_mut(name)) {
+        *secret = "[hidden]".into();
+    }
+    Some(text::shorten(&shown.to_string(), MAX_AUDITED).into_owned())
 }
 
 impl AuditRecord {
@@ -45,7 +53,7 @@ impl Router {
         let (roster, began) = (self.mesh().roster(), Instant::now());
         let origin = roster.by_key(call.caller.origin);
         let tool = self.find(&call.tool);
-        let shows_args = tool.as_ref().is_ok_and(|tool| !tool.spec.private);
+
         let mut record = AuditRecord {
             time: now_ms(),
             tool: text::shorten(&call.tool, 80).into_owned(),
@@ -53,15 +61,13 @@ impl Router {
             who: text::shorten(&call.caller.who, 160).into_owned(),
             by_model: call.caller.by_model,
             call: call.durable.as_ref().map(|durable| text::shorten(&durable.id, 400).into_owned()),
-            args: shows_args.then(|| text::shorten(&call.args.to_string(), MAX_AUDITED).into_owned()),
+            args: tool.as_ref().ok().and_then(|tool| audited_arguments(&tool.spec, &call.args)),
             ms: None,
             fault: None,
             error: None,
         };
-        let allowed = tool.and_then(|tool| {
-            let origin = origin.ok_or_else(|| fault!(Denied, "the node that this call comes from has been removed"))?;
-            gate::check(&tool.spec, self.mesh().key(), origin, call.caller.by_model, &self.0.autonomy).map(|()| tool)
-        });
+        let allowed =
+            tool.and_then(|tool| gate::check(&tool.spec, self.mesh(), &call.caller, &self.0.autonomy).map(|()| tool));
         match allowed {
             Ok(tool) if tool.spec.repeatable => self.run_repeatable(&tool, call, record).await,
             Ok(tool) => self.run_once(tool, call, record).await,

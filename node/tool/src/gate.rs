@@ -1,10 +1,10 @@
 //! Whether this node allows a call.
 
 use construct_base::{Result, fault};
-use construct_mesh::{Member, NodeKey};
+use construct_mesh::Mesh;
 use serde::Deserialize;
 
-use crate::{ModelUse, Spec};
+use crate::{Caller, ModelUse, Spec};
 
 /// `[autonomy]` in config.toml: what a model may do on this node.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -43,11 +43,15 @@ impl Autonomy {
     }
 }
 
-pub(crate) fn check(spec: &Spec, here: NodeKey, origin: &Member, by_model: bool, autonomy: &Autonomy) -> Result<()> {
-    if origin.key != here && !origin.is_server() {
-        let (tool, name) = (spec.name, &origin.name);
+pub(crate) fn check(spec: &Spec, mesh: &Mesh, caller: &Caller, autonomy: &Autonomy) -> Result<()> {
+    let roster = mesh.roster();
+    for key in caller.on_behalf_of.iter().chain([&caller.origin]).filter(|key| **key != mesh.key()) {
+        let asker =
+            roster.by_key(*key).ok_or_else(|| fault!(Denied, "the node that this call comes from has been removed"))?;
+        let (tool, name) = (spec.name, &asker.name);
         match spec.grant {
-            Some(grant) if origin.may(grant) => {}
+            _ if asker.is_server() => {}
+            Some(grant) if asker.may(grant) => {}
             Some(grant) => {
                 let fix = format!("on a server, run `construct node grant {name} {}`", grant.name());
                 return Err(fault!(Denied, "edge `{name}` may not use `{tool}` on other nodes; {fix}"));
@@ -55,5 +59,5 @@ pub(crate) fn check(spec: &Spec, here: NodeKey, origin: &Member, by_model: bool,
             None => return Err(fault!(Denied, "edge `{name}` may not use `{tool}`; do this on a server")),
         }
     }
-    if by_model { autonomy.check(spec) } else { Ok(()) }
+    if caller.by_model { autonomy.check(spec) } else { Ok(()) }
 }

@@ -66,3 +66,13 @@ impl Change for Finish {
         db.run("UPDATE ledger SET result = ? WHERE id = ?", (codec::encode(&self.result)?, self.id)).map(drop)
     }
 }
+
+#[test]
+fn commands_are_frozen() {
+    use construct_store::Command;
+
+    let begin = Begin { id: "a".into(), lease: Some(Lease { actor: "b".into(), epoch: 2 }), time: 9 };
+    assert_eq!(Command::of(&begin).unwrap().to_string(), "ledger.begin/1/01610101620209");
+    let finish = Finish { id: "a".into(), result: Err(fault!(Storage, "b")) };
+    assert_eq!(Command::of(&finish).unwrap().to_string(), "ledger.finish/1/0161010c0162");
+}

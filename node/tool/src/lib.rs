@@ -5,6 +5,7 @@
 
 mod audit;
 mod call;
+mod cancel;
 mod execute;
 mod gate;
 mod ledger;
@@ -14,6 +15,7 @@ mod tool;
 
 pub use audit::{AuditRecord, AuditVerdict};
 pub use call::{Call, Caller, Context, Durable, Lease, Progress, Reply, Target};
+pub use cancel::{CALL_CANCEL, CancelArgs};
 pub use gate::{Autonomy, AutonomyLevel};
 pub use router::Router;
 pub use tokio_util::sync::CancellationToken;

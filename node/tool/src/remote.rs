@@ -15,6 +15,7 @@ use crate::{Call, Caller, Durable, Progress, Router};
 
 /// The executing node enforces the deadline; the caller waits this much longer to hear of it.
 const GRACE: Duration = Duration::from_secs(2);
+const MAX_HOPS: usize = 8;
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
 /// Values travel as JSON text, which the binary codec can carry.
@@ -57,16 +58,15 @@ impl Router {
     pub(crate) async fn call_remote(&self, node: &Member, call: Call) -> Result<Result<Value>> {
         let Call { tool, args, caller, timeout, durable, cancel, progress } = call;
         let deadline = Instant::now() + timeout.min(MAX_TIMEOUT);
-        let harmless = self.find(&tool).is_ok_and(|tool| tool.spec.repeatable)
+        let harmless = self.find(&tool).is_ok_and(|tool| tool.spec.repeatable && !tool.spec.acts_through_others)
             || durable.as_ref().is_some_and(|durable| durable.idempotent);
         let wants_progress = progress.is_wanted();
         let mut request = Request { tool, args: args.to_string(), caller, timeout, durable, wants_progress };
         let lost = loop {
-            let exchange = timeout_at(deadline + GRACE, self.exchange(node, &request, &cancel, &progress));
+            let exchange = self.exchange(node, &request, deadline, &cancel, &progress);
             let fault = match cancel.run_until_cancelled(exchange).await.ok_or_else(cancelled)? {
-                Ok(Ok(result)) => return Ok(result),
-                Ok(Err(fault)) => fault,
-                Err(_) => fault!(Interrupted, "it did not answer in time"),
+                Ok(result) => return Ok(result),
+                Err(fault) => fault,
             };
             let may_have_arrived = match fault.kind {
                 FaultKind::Interrupted => true,
@@ -97,25 +97,36 @@ impl Router {
         &self,
         node: &Member,
         request: &Request,
+        deadline: Instant,
         cancel: &CancellationToken,
         progress: &Progress,
     ) -> Result<Result<Value>> {
-        // A durable call that is sent into silence has to be waited for until its deadline. One
-        // round trip first turns that into a prompt, clean failure.
-        if request.durable.is_some() {
-            self.mesh().confirm(node).await?;
-        }
-        let mut outgoing = Outgoing { stream: self.mesh().open(node, Service::Call).await?, cancel };
-        outgoing.stream.send(request).await?;
-        loop {
-            match outgoing.stream.receive_answer().await? {
-                Frame::Progress(event) => {
-                    let event = from_json(&event)?;
-                    progress.report(|| event).await;
-                }
-                Frame::Done(result) => return Ok(result.and_then(|output| from_json(&output))),
+        let opening = async {
+            // A durable call that is sent into silence has to be waited for until its deadline. One
+            // round trip first turns that into a prompt, clean failure.
+            if request.durable.is_some() {
+                self.mesh().confirm(node).await?;
             }
-        }
+            self.mesh().open(node, Service::Call).await
+        };
+        let stream = timeout_at(deadline + GRACE, opening).await;
+        let stream = stream.map_err(|_| fault!(Unavailable, "{node} is down or too busy to take the call"))??;
+        let mut outgoing = Outgoing { stream, cancel };
+        let conversation = async {
+            outgoing.stream.send(request).await?;
+            loop {
+                match outgoing.stream.receive_answer().await? {
+                    Frame::Progress(event) => {
+                        let event = from_json(&event)?;
+                        progress.report(|| event).await;
+                    }
+                    Frame::Done(result) => return Ok(result.and_then(|output| from_json(&output))),
+                }
+            }
+        };
+        timeout_at(deadline + GRACE, conversation)
+            .await
+            .map_err(|_| fault!(Interrupted, "it did not answer in time"))?
     }
 }
 
@@ -123,9 +134,14 @@ impl Router {
 impl Handler for Router {
     async fn serve(&self, peer: &Member, stream: &mut Stream) -> Result<()> {
         let Request { tool, args, mut caller, timeout, mut durable, wants_progress } = stream.receive().await?;
-        // A server may speak for others. An edge speaks for itself, and cannot touch their ids.
+        // A server may speak for others. What an edge claims can only narrow its own rights, and it
+        // cannot touch others' ids.
         if !peer.is_server() {
-            caller.origin = peer.key;
+            let claimed = std::mem::replace(&mut caller.origin, peer.key);
+            caller.on_behalf_of.extend(Some(claimed).filter(|claimed| *claimed != peer.key));
+            if caller.on_behalf_of.len() > MAX_HOPS {
+                return Err(fault!(TooLarge, "the call has been passed on more than {MAX_HOPS} times"));
+            }
             if let Some(Durable { id, lease, .. }) = &mut durable {
                 let names = [Some(id), lease.as_mut().map(|lease| &mut lease.actor)];
                 names.into_iter().flatten().for_each(|name| name.insert_str(0, &format!("edge {}:", peer.id)));
@@ -150,6 +166,10 @@ impl Handler for Router {
                 Some(event) = events.recv() => drop(stream.answer(&Frame::Progress(event.to_string())).await),
             }
         };
+        // The failure may be only that this node is stopping. A durable caller asks again when it is back.
+        if result.is_err() && self.is_closing() {
+            return Err(fault!(Interrupted, "it is stopping"));
+        }
         while let Ok(event) = events.try_recv() {
             stream.answer(&Frame::Progress(event.to_string())).await?;
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use construct_base::{Result, fault, ids, text};
@@ -16,6 +17,7 @@ use utoipa::PartialSchema;
 use utoipa::openapi::{RefOr, Schema};
 
 use crate::audit::Audit;
+use crate::cancel::{CALL_CANCEL, cancel_calls};
 use crate::execute::Running;
 use crate::{AuditRecord, AuditVerdict, Autonomy, Call, Caller, Context, Reply, Spec, Target, Tool, ToolInfo};
 
@@ -37,13 +39,16 @@ pub(crate) struct Inner {
     tools: RwLock<BTreeMap<&'static str, Registered>>,
     pub autonomy: Autonomy,
     pub audit: Audit,
+    closing: AtomicBool,
     pub running: Mutex<HashMap<String, Running>>,
 }
 
 impl Router {
     pub fn new(mesh: Mesh, store: OwnStore, autonomy: Autonomy) -> Self {
-        let (tools, running) = Default::default();
-        Self(Arc::new(Inner { mesh, tools, autonomy, audit: Audit::new(store), running }))
+        let (tools, closing, running) = Default::default();
+        let router = Self(Arc::new(Inner { mesh, tools, autonomy, audit: Audit::new(store), closing, running }));
+        router.register(&CALL_CANCEL, &(), cancel_calls);
+        router
     }
 
     /// Makes `run(state, args, context)` the body of `tool` on this node.
@@ -79,9 +84,18 @@ impl Router {
         self.mesh().serve(Service::Call, Arc::new(self.clone()));
     }
 
+    /// The first step in stopping a node.
+    pub fn stop_serving(&self) {
+        self.0.closing.store(true, Ordering::Relaxed);
+        self.mesh().stop_serving(Service::Call);
+    }
+
+    pub(crate) fn is_closing(&self) -> bool {
+        self.0.closing.load(Ordering::Relaxed)
+    }
+
     /// Lets running effects finish, and puts the audit chain on disk.
     pub async fn close(&self) -> Result<()> {
-        self.mesh().stop_serving(Service::Call);
         let running: Vec<_> = self.0.running.lock().values().map(|running| running.result.clone()).collect();
         if tokio::time::timeout(DRAIN, future::join_all(running)).await.is_err() {
             tracing::warn!("stopping with calls unfinished; their outcome will be unknown");
@@ -95,7 +109,7 @@ impl Router {
 
     /// A caller with this node's own rights.
     pub fn caller(&self, who: impl Into<String>) -> Caller {
-        Caller { origin: self.mesh().key(), who: who.into(), by_model: false }
+        Caller { origin: self.mesh().key(), on_behalf_of: Vec::new(), who: who.into(), by_model: false }
     }
 
     pub(crate) fn find(&self, name: &str) -> Result<Registered> {

@@ -22,11 +22,15 @@ pub struct Spec {
     pub description: &'static str,
     /// Running it twice does no more harm than running it once.
     pub repeatable: bool,
+    /// It has effects through calls of its own, which only asking again under the same id does not repeat.
+    pub acts_through_others: bool,
     /// What an edge needs in order to call it on another node.
     pub grant: Option<Grant>,
     pub model_use: ModelUse,
     /// Its arguments stay out of the audit chain.
     pub private: bool,
+    /// Only this one does.
+    pub private_argument: Option<&'static str>,
 }
 
 /// How much a model that calls the tool can do with it.
@@ -42,14 +46,35 @@ pub enum ModelUse {
 
 impl<Args, Output> Tool<Args, Output> {
     pub const fn new(name: &'static str, description: &'static str) -> Self {
-        let spec =
-            Spec { name, description, repeatable: false, grant: None, model_use: ModelUse::Never, private: false };
+        let spec = Spec {
+            name,
+            description,
+            repeatable: false,
+            acts_through_others: false,
+            private_argument: None,
+            grant: None,
+            model_use: ModelUse::Never,
+            private: false,
+        };
         Self { spec, types: PhantomData }
     }
 
     #[must_use]
     pub const fn repeatable(mut self) -> Self {
         self.spec.repeatable = true;
+        self
+    }
+
+    /// Needs no ledger entry, because it keeps a journal and picks up from it.
+    #[must_use]
+    pub const fn resumable(mut self) -> Self {
+        self.spec.acts_through_others = true;
+        self.repeatable()
+    }
+
+    #[must_use]
+    pub const fn private_argument(mut self, name: &'static str) -> Self {
+        self.spec.private_argument = Some(name);
         self
     }
 

@@ -22,6 +22,9 @@ fn variable(index: usize) -> String {
 
 impl Script {
     pub(super) fn new(template: Template) -> Self {
+        if let Some(command) = template.literal() {
+            return Self { command: command.to_owned(), values: Vec::new() };
+        }
         let (mut tokens, mut values) = (VecDeque::new(), Vec::new());
         for part in template.0 {
             match part {
@@ -68,6 +71,9 @@ enum Place {
     Backticks,
     /// One for each parenthesis that is open in `$((…))`.
     Arithmetic,
+    /// Inside a bare `${…}`, where `#` starts no comment.
+    Braces,
+    Comment,
     Single,
     Double,
     /// The body of a here-document whose delimiter is not quoted.
@@ -101,7 +107,7 @@ impl Rewriter {
 
     fn value(&mut self, index: usize) {
         let (before, after) = match self.nesting.last() {
-            None | Some(Place::Parentheses | Place::Backticks) => ("\"", "\""),
+            None | Some(Place::Parentheses | Place::Backticks | Place::Braces | Place::Comment) => ("\"", "\""),
             Some(Place::Single) => ("'\"", "\"'"),
             Some(Place::Double | Place::Document | Place::Arithmetic) => ("", ""),
         };
@@ -122,7 +128,7 @@ impl Rewriter {
 
     fn character(&mut self, c: char) {
         let place = self.nesting.last().copied();
-        let bare = matches!(place, None | Some(Place::Parentheses | Place::Backticks));
+        let bare = matches!(place, None | Some(Place::Parentheses | Place::Backticks | Place::Braces));
         let starts_word = self.out.chars().next_back().is_none_or(|last| last.is_whitespace() || ";&|(".contains(last));
         // Left alone, either would combine with the expansion that follows.
         if "\\$".contains(c) && place != Some(Place::Single) && matches!(self.tokens.front(), Some(Token::Value(_))) {
@@ -133,8 +139,18 @@ impl Rewriter {
             ('\'', Some(Place::Single)) | ('"', Some(Place::Double)) | ('`', Some(Place::Backticks)) => {
                 self.nesting.pop();
             }
-            (_, Some(Place::Single)) => {}
-            ('\\', _) => drop(self.copy_if(|_| true)),
+            ('}', Some(Place::Braces)) => drop(self.nesting.pop()),
+            ('\n', Some(Place::Comment)) => {
+                self.nesting.pop();
+                self.start_documents();
+            }
+            (_, Some(Place::Single | Place::Comment)) => {}
+            ('\\', _) => {
+                // After an escaped space, a `#` is still in the same word.
+                if self.copy_if(|_| true) == Some(' ') {
+                    self.copy_if(|next| next == '#');
+                }
+            }
             ('`', _) => self.nesting.push(Place::Backticks),
             ('$', _) if self.copy_if(|next| next == '(').is_some() => match self.copy_if(|next| next == '(') {
                 Some(_) => self.nesting.extend([Place::Arithmetic; 2]),
@@ -146,20 +162,23 @@ impl Rewriter {
             ('(', _) => self.nesting.push(Place::Parentheses),
             ('\'', _) => self.nesting.push(Place::Single),
             ('"', _) => self.nesting.push(Place::Double),
-            ('#', _) if starts_word => drop(self.take_line(false)),
+            ('$', _) if self.copy_if(|next| next == '{').is_some() => self.nesting.push(Place::Braces),
+            ('#', _) if starts_word && place != Some(Place::Braces) => self.nesting.push(Place::Comment),
             ('<', _) if self.copy_if(|next| next == '<').is_some() => self.announce_document(),
-            ('\n', _) => {
-                while let Some(document) = self.documents.pop_front() {
-                    self.document(&document);
-                }
-            }
+            ('\n', _) => self.start_documents(),
             _ => {}
         }
     }
 
-    fn take_line(&mut self, with_end: bool) -> Vec<Token> {
+    fn start_documents(&mut self) {
+        while let Some(document) = self.documents.pop_front() {
+            self.document(&document);
+        }
+    }
+
+    fn take_line(&mut self) -> Vec<Token> {
         let end = self.tokens.iter().position(|token| *token == Token::Char('\n'));
-        self.tokens.drain(..end.map_or(self.tokens.len(), |end| end + usize::from(with_end))).collect()
+        self.tokens.drain(..end.map_or(self.tokens.len(), |end| end + 1)).collect()
     }
 
     /// Reads the delimiter after `<<`. A quoted one would stop the values from expanding, so it is
@@ -190,7 +209,7 @@ impl Rewriter {
     fn document(&mut self, Document { delimiter, quoted, strips_tabs }: &Document) {
         let mut body = VecDeque::new();
         while !self.tokens.is_empty() {
-            let line = self.take_line(true);
+            let line = self.take_line();
             let content = line.iter().copied().skip_while(|token| *strips_tabs && *token == Token::Char('\t'));
             if content.filter(|token| *token != Token::Char('\n')).eq(delimiter.chars().map(Token::Char)) {
                 break;
@@ -230,7 +249,9 @@ mod tests {
     }
 
     /// Commands, and what they print with `@` for the value.
-    const PLACES: [(&str, &str); 13] = [
+    const PLACES: [(&str, &str); 15] = [
+        ("x='a #b'; printf %s ${x%% #*} c\\ #d '${v}'", "ac #d@"),
+        ("cat <<E # it's\n${v}\nE", "@\n"),
         ("printf %s ${v}", "@"),
         ("printf %s \"<${v}>\"", "<@>"),
         ("printf %s 'a \"${v}\" $HOME'", "a \"@\" $HOME"),

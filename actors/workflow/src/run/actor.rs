@@ -1,5 +1,6 @@
 //! The actor of a run: it commits what the machine decides, and then makes the calls.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,15 +8,16 @@ use construct_base::time::now_ms;
 use construct_base::{Fault, FaultKind, Result, codec, fault};
 use construct_store::{Command, Replica};
 use construct_supervise::{Address, Flow, Worker};
-use construct_tool::{Call, Caller, CancellationToken, Durable, Lease, Reply, Target};
+use construct_tool::{CALL_CANCEL, Call, Caller, CancelArgs, CancellationToken, Durable, Lease, Reply, Target};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use super::machine::MAX_RUNNING;
 use super::{Event, Machine, RunResult, RunStatus};
 use crate::Workflows;
-use crate::language::Placement;
+use crate::language::{Action, Placement};
 use crate::tables::{self, Begin, Claim, Cursor, Entry, Record};
 
 /// How far a run has come, for those who wait on it.
@@ -32,10 +34,8 @@ pub(crate) enum Phase {
 
 pub(crate) enum Message {
     Finished(usize, Result<Reply>),
-    /// See whether there is more to decide.
-    Advance,
-    Cancel,
-    OutOfTime,
+    /// See whether the run has to end, or there is more to decide.
+    Review,
 }
 
 pub(crate) struct RunActor {
@@ -45,12 +45,15 @@ pub(crate) struct RunActor {
     /// Taken by the first life of a run that is not yet stored. Any other life claims it from the store.
     pub new: Mutex<Option<(Machine, Begin)>>,
     pub phase: watch::Sender<Phase>,
+    /// Not a message, so that it outlasts a restart and is seen before any call is made.
+    pub cancel_wanted: CancellationToken,
 }
 
 pub(crate) struct Active {
     name: String,
     machine: Machine,
     cursor: Cursor,
+    deadline: Instant,
     /// Dropping these only stops waiting: a durable call runs on, and the next life attaches to it.
     waiting: JoinSet<()>,
     cancel: CancellationToken,
@@ -74,13 +77,14 @@ impl Worker for RunActor {
             Some((machine, begin)) => self.begin(machine, begin, me).await,
             None => self.resume(me).await,
         };
-        me.send(Message::Advance)?;
+        me.send(Message::Review)?;
         let submitting = matches!(*self.phase.borrow(), Phase::Submitting);
         let mut run = match opened {
             Ok(run) => run,
             // The write may yet land: the next life finds out.
             Err(fault) if submitting && fault.kind == FaultKind::Interrupted => {
-                self.phase.send_replace(Phase::InDoubt(fault.clone().within("the run was not started")));
+                self.cancel_wanted.cancel();
+                self.phase.send_replace(Phase::InDoubt(fault.clone().within("the run is being withdrawn")));
                 return Err(fault);
             }
             Err(fault) if submitting || matches!(fault.kind, FaultKind::NotFound | FaultKind::Conflict) => {
@@ -90,10 +94,10 @@ impl Worker for RunActor {
             Err(fault) => return Err(fault),
         };
         self.phase.send_replace(Phase::Running);
-        let (left, me) = (time_left(&run.machine), me.clone());
+        let (deadline, cancel_wanted, me) = (run.deadline, self.cancel_wanted.clone(), me.clone());
         run.waiting.spawn(async move {
-            tokio::time::sleep(left).await;
-            deliver(&me, Message::OutOfTime);
+            tokio::time::timeout_at(deadline, cancel_wanted.cancelled()).await.ok();
+            deliver(&me, Message::Review);
         });
         Ok(Some(run))
     }
@@ -101,13 +105,11 @@ impl Worker for RunActor {
     async fn handle(&self, state: &mut Option<Active>, message: Message, me: &Address<Self>) -> Result<Flow> {
         let Some(run) = state else { return Ok(Flow::Finish) };
         let (machine, mut events) = (&mut run.machine, Vec::new());
-        match (message, machine.ending.as_ref().map(|ending| ending.status)) {
-            (Message::Finished(step, result), None) => machine.settle(step, result, &mut events)?,
-            (Message::Cancel, None | Some(RunStatus::Paused)) => {
-                machine.end(RunStatus::Cancelled, "the run was cancelled".to_owned(), &mut events)?;
-            }
-            (Message::OutOfTime, None) => machine.end(RunStatus::Failed, out_of_time(machine), &mut events)?,
-            _ => {}
+        if let Message::Finished(step, result) = message {
+            machine.settle(step, result, &mut events)?;
+        }
+        if let Some((status, why)) = self.reason_to_end(run) {
+            run.machine.end(status, why, &mut events)?;
         }
         loop {
             run.machine.advance(self.workflows.mesh(), &mut events)?;
@@ -131,14 +133,6 @@ fn deliver(me: &Address<RunActor>, message: Message) {
     me.send(message).ok();
 }
 
-fn time_left(machine: &Machine) -> Duration {
-    machine.workflow.max_total_time.saturating_sub(Duration::from_millis(now_ms().saturating_sub(machine.setup.time)))
-}
-
-fn out_of_time(machine: &Machine) -> String {
-    format!("the run took longer than its max_total_time of {} s", machine.workflow.max_total_time.as_secs_f64())
-}
-
 fn entry(machine: &Machine, events: &[Event]) -> Result<Entry> {
     let (events, ending) = (codec::encode(events)?.into(), machine.ending.clone());
     Ok(Entry { events, time: now_ms(), steps_completed: machine.completed, ending })
@@ -146,11 +140,39 @@ fn entry(machine: &Machine, events: &[Event]) -> Result<Entry> {
 
 impl Active {
     fn new(name: String, machine: Machine, cursor: Cursor) -> Self {
-        Self { name, machine, cursor, waiting: JoinSet::new(), cancel: CancellationToken::new() }
+        let age = Duration::from_millis(now_ms().saturating_sub(machine.setup.time));
+        let deadline = Instant::now() + machine.workflow.max_total_time.saturating_sub(age);
+        Self { name, machine, cursor, deadline, waiting: JoinSet::new(), cancel: CancellationToken::new() }
     }
 }
 
 impl RunActor {
+    fn reason_to_end(&self, Active { machine, deadline, .. }: &Active) -> Option<(RunStatus, String)> {
+        match machine.ending.as_ref().map(|ending| ending.status) {
+            None | Some(RunStatus::Paused) if self.cancel_wanted.is_cancelled() => {
+                Some((RunStatus::Cancelled, "the run was cancelled".to_owned()))
+            }
+            None if Instant::now() >= *deadline => {
+                let seconds = machine.workflow.max_total_time.as_secs_f64();
+                Some((RunStatus::Failed, format!("the run took longer than its max_total_time of {seconds} s")))
+            }
+            _ => None,
+        }
+    }
+
+    /// Stops what an earlier life left running. A node that is out of reach stops it at its deadline.
+    async fn cancel_earlier_calls(&self, machine: &Machine) {
+        let (router, args) = (self.workflows.router(), &CancelArgs { prefix: format!("{}/", self.id) });
+        let nodes: BTreeSet<_> = machine.steps.iter().filter_map(|step| Some(step.call.as_ref()?.node)).collect();
+        let cancelling = nodes.into_iter().map(|node| async move {
+            let (target, caller) = (node.map_or(Target::Here, Target::Key), router.caller(format!("run:{}", self.id)));
+            if let Err(fault) = router.ask(&target, &CALL_CANCEL, args, caller).await {
+                tracing::warn!("run {} has ended, but a step of it may still be running: {fault}", self.id);
+            }
+        });
+        futures_util::future::join_all(cancelling.collect::<Vec<_>>()).await;
+    }
+
     /// Stores the run and the start of its first steps as one log entry.
     async fn begin(&self, mut machine: Machine, begin: Begin, me: &Address<Self>) -> Result<Active> {
         let mut events = Vec::new();
@@ -167,15 +189,10 @@ impl RunActor {
         let cursor = self.replica.write(&Claim { run: self.id.clone(), owner: mesh.me().id }).await?;
         let (stored, machine) = self.workflows.replay(&self.replica, &self.id)?;
         let mut run = Active::new(stored.workflow, machine, cursor);
-        if run.machine.ending.is_some() {
+        // A run that is over, cancelled or long overdue must not switch anything now.
+        if run.machine.ending.is_some() || self.reason_to_end(&run).is_some() {
+            self.cancel_earlier_calls(&run.machine).await;
             return Ok(run);
-        }
-        if matches!(*self.phase.borrow(), Phase::InDoubt(_)) {
-            return me.send(Message::Cancel).map(|()| run);
-        }
-        // A run that is long overdue must not switch anything now.
-        if time_left(&run.machine).is_zero() {
-            return me.send(Message::OutOfTime).map(|()| run);
         }
         // Just after a start, no other node's labels are known yet.
         if run.machine.workflow.steps.iter().any(|step| matches!(step.placement, Placement::Labelled(_))) {
@@ -210,10 +227,11 @@ impl RunActor {
             id: format!("{}/{}/{attempt}", self.id, step.id),
             lease: Some(Lease { actor: who.clone(), epoch: run.cursor.epoch }),
             resumed,
-            idempotent: step.idempotent,
+            idempotent: step.idempotent
+                || matches!(&step.action, Action::Agent { tools: Some(tools), .. } if tools.is_empty()),
         };
         let origin = if setup.saved { router.mesh().key() } else { setup.submitted_on };
-        let call = Call::new(&planned.tool, args, Caller { origin, who, by_model: false });
+        let call = Call::new(&planned.tool, args, Caller { origin, ..router.caller(who) });
         let call = Call { timeout: step.timeout, durable: Some(durable), cancel: run.cancel.clone(), ..call };
         let (target, me) = (planned.node.map_or(Target::Here, Target::Key), me.clone());
         let delay = (attempt > 1).then_some(step.retry_delay);

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use super::journal::{Ending, Event, Planned, RunStatus, Setup};
 use super::plan::{self, Nodes, Plan};
-use crate::language::{Action, Field, MAX_VALUE, Reference, Workflow};
+use crate::language::{Action, Field, MAX_VALUE, Reference, Step, Workflow};
 
 /// Steps of one run that may be under way at once.
 pub(crate) const MAX_RUNNING: usize = 64;
@@ -129,9 +129,12 @@ impl Machine {
                 let error = text::shorten(&message, MAX_ERROR).into_owned();
                 // The same request would be refused again, and a large output would be large again.
                 let hopeless = matches!(kind, FaultKind::Invalid | FaultKind::TooLarge);
-                let will_retry = self.steps[step].attempts <= self.workflow.steps[step].retry && !hopeless;
+                let Step { retry, idempotent, .. } = self.workflow.steps[step];
+                // An idempotent step gets one more try than it asks for, where the last is in doubt.
+                let in_doubt = idempotent && matches!(kind, FaultKind::Unknown | FaultKind::Interrupted);
+                let will_retry = self.steps[step].attempts <= retry + u32::from(in_doubt) && !hopeless;
                 match kind {
-                    FaultKind::Unknown => Event::Unknown { step, error },
+                    FaultKind::Unknown if !(idempotent && will_retry) => Event::Unknown { step, error },
                     _ => Event::Failed { step, error, will_retry },
                 }
             }

@@ -4,7 +4,6 @@ use construct_agent::{AGENT, AgentArgs, ModelChoice};
 use construct_base::{Result, fault};
 use construct_mesh::{Hints, Mesh, NodeKey};
 use construct_shell::{SHELL, ShellArgs};
-use rand::seq::IteratorRandom;
 use serde::Serialize;
 use serde_json::Map;
 
@@ -27,12 +26,12 @@ impl Nodes for Mesh {
 
     fn labelled(&self, labels: &[String]) -> Result<NodeKey> {
         let roster = self.roster();
-        let fitting = roster.members.iter().filter(|member| {
-            let seen = self.presence(member);
-            seen.up && labels.iter().all(|label| seen.hints.list(Hints::LABELS).any(|has| has == label))
-        });
-        let chosen = fitting.choose(&mut rand::rng()).map(|member| member.key);
-        chosen.ok_or_else(|| fault!(Unavailable, "no node that is up has the labels {}", labels.join(", ")))
+        let fitting = roster.members.iter().map(|member| (self.presence(member), member.key));
+        let fitting = fitting
+            .filter(|(seen, _)| labels.iter().all(|label| seen.hints.list(Hints::LABELS).any(|has| has == label)));
+        // If all are down one is chosen anyway: the call then fails, and `retry` applies as usual.
+        let chosen = fitting.max_by_key(|(seen, _)| (seen.up, rand::random::<u32>())).map(|(_, key)| key);
+        chosen.ok_or_else(|| fault!(NotFound, "no node is known to have the labels {}", labels.join(", ")))
     }
 }
 

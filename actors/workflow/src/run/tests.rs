@@ -127,7 +127,7 @@ fn the_journal_and_its_commands_are_frozen() {
     let entry = || Entry { events: vec![0xee].into(), time: 9, steps_completed: 1, ending: Some(ending.clone()) };
     let (setup, definition) = (machine(&workflow(&[vec![]])).setup, Definition::Saved { revision: 2, hash: NODE.0 });
     let commands = [
-        Command::of(&SyncFile { server: 1, name: "w".into(), source: Some("s".into()) }),
+        Command::of(&SyncFile { server: NODE, name: "w".into(), source: Some("s".into()) }),
         Command::of(&Begin { run: "r".into(), workflow: "w".into(), definition, owner: 1, steps_total: 5, setup }),
         Command::of(&RecordFirst { run: "r".into(), entry: entry() }),
         Command::of(&Record { cursor: codec::decode(&[4, 1, 2]).unwrap(), entry: entry() }),
@@ -138,7 +138,7 @@ fn the_journal_and_its_commands_are_frozen() {
     assert_eq!(
         frozen.map(|text| text.replace(&NODE.to_string(), "K")).collect::<Vec<_>>(),
         [
-            "workflow.sync_file/1/010177010173",
+            "workflow.sync_file/1/K0177010173",
             "workflow.begin/1/017201770002K01050000K0100",
             "workflow.record_first/1/017201ee090101030001016f0176",
             "workflow.record/1/04010201ee090101030001016f0176",
@@ -150,4 +150,30 @@ fn the_journal_and_its_commands_are_frozen() {
             "04030001016f0176",
         ]
     );
+}
+
+#[tokio::test]
+async fn the_store_refuses_an_earlier_life_of_a_run_and_a_repeated_entry() {
+    use construct_store::{OwnStore, Schema};
+
+    use crate::tables::{Begin, Claim, Definition, Entry, Record, module};
+
+    let folder = tempfile::tempdir().unwrap();
+    let store = OwnStore::open(folder.path().join("runs.db"), Schema::new([module()])).unwrap();
+    let (setup, definition) = (machine(&workflow(&[vec![]])).setup, Definition::Source("s".into()));
+    store
+        .write(&Begin { run: "r".into(), workflow: "w".into(), definition, owner: 1, steps_total: 1, setup })
+        .await
+        .unwrap();
+    let claim = async |owner| store.write(&Claim { run: "r".into(), owner }).await;
+    let record = async |cursor| {
+        let entry = Entry { events: Vec::new().into(), time: 0, steps_completed: 0, ending: None };
+        store.write(&Record { cursor, entry }).await
+    };
+    let (earlier, later) = (claim(1).await.unwrap(), claim(1).await.unwrap());
+    assert!(claim(2).await.is_err());
+    assert!(record(earlier).await.is_err());
+    let next = record(later).await.unwrap();
+    assert!(record(later).await.is_err());
+    record(next).await.unwrap();
 }

@@ -63,7 +63,7 @@ impl Machine {
             tokio::spawn(async move {
                 tokio::time::sleep(COMMIT_AFTER).await;
                 // A failure halts the tables, and so reaches whoever writes or reads next.
-                tables.commit().ok();
+                tokio::task::spawn_blocking(move || tables.commit());
             });
         }
         for ((_, responder), outcome) in chunk.into_iter().zip(outcomes) {
