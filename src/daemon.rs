@@ -9,7 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::gateway::{self, Gateway, GatewaySettings};
 use crate::node::Node;
-use crate::node::config::{Config, Label};
+use crate::node::config::{Config, Name};
 use crate::node::folder::{Access, Folder};
 
 #[derive(clap::Args)]
@@ -25,10 +25,10 @@ pub struct Options {
     listen: Option<SocketAddr>,
     /// The node's name [default: the machine's]
     #[arg(long)]
-    name: Option<String>,
+    name: Option<Name>,
     /// A label that workflow steps can ask for; may be repeated
-    #[arg(long = "label", value_name = "LABEL", value_parser = |label: &str| Label::try_from(label.to_owned()))]
-    labels: Vec<Label>,
+    #[arg(long = "label", value_name = "LABEL")]
+    labels: Vec<Name>,
     /// Stop when standard input closes, and so never outlive the parent
     #[arg(long, hide = true)]
     stop_with_stdin: bool,

@@ -48,8 +48,8 @@ pub struct Config {
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct NodeSettings {
-    pub name: Option<String>,
-    pub labels: Vec<Label>,
+    pub name: Option<Name>,
+    pub labels: Vec<Name>,
     pub listen: SocketAddr,
     pub advertise: Vec<SocketAddr>,
 }
@@ -61,19 +61,28 @@ impl Default for NodeSettings {
     }
 }
 
+/// A node's name or label, checked as it is read so that a mistake has a line.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Label(String);
+pub struct Name(pub String);
 
-impl TryFrom<String> for Label {
+impl TryFrom<String> for Name {
     type Error = construct_base::Fault;
 
-    fn try_from(label: String) -> Result<Self> {
-        text::check_name("label", &label).map(|()| Self(label))
+    fn try_from(name: String) -> Result<Self> {
+        text::check_name("name", &name).map(|()| Self(name))
     }
 }
 
-impl std::fmt::Display for Label {
+impl FromStr for Name {
+    type Err = construct_base::Fault;
+
+    fn from_str(name: &str) -> Result<Self> {
+        name.to_owned().try_into()
+    }
+}
+
+impl std::fmt::Display for Name {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.0)
     }

@@ -50,7 +50,7 @@ impl Node {
     /// opened until it is used, or [`Node::go_online`] is called.
     pub async fn open(folder: &Folder, lock: Lock, config: &Config) -> Result<Arc<Self>> {
         let own = OwnStore::open(folder.path().join("node.db"), own_schema())?;
-        let name = config.node.name.clone().unwrap_or_else(host_name);
+        let name = config.node.name.as_ref().map_or_else(host_name, ToString::to_string);
         let cluster = Cluster::open(folder.path(), own.clone(), replica_schema, &name).await?;
         let mesh = cluster.mesh();
         mesh.set_hint(Hints::LABELS, &config.node.labels);
@@ -70,7 +70,7 @@ impl Node {
     /// What only a daemon does: take connections, hold the boards open, and resume runs.
     pub async fn go_online(&self, config: &Config) -> Result<()> {
         if let Some(name) = &config.node.name {
-            self.cluster.rename(name).await?;
+            self.cluster.rename(&name.0).await?;
         }
         self.router.serve();
         self.cluster.listen(Listen { address: config.node.listen, advertised: config.node.advertise.clone() }).await?;

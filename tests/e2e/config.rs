@@ -13,7 +13,7 @@ fn a_mistake_is_named_with_its_line_and_nothing_starts() {
         ("[gatway]\nport = 1", "line 1: unknown key `gatway`; did you mean `gateway`?"),
         ("[gateway]\nport = 70000", "line 2: invalid value"),
         ("[autonomy]\nlevel = \"ful\"", "line 2: unknown value `ful`; did you mean `full`?"),
-        ("[node]\nlabels = [\"a,b\"]", "line 2: `a,b` is not a valid label"),
+        ("[node]\nlabels = [\"a,b\"]", "line 2: `a,b` is not a valid name"),
         ("api_key = \"sk-secret", "line 1: "),
     ] {
         let node = Node::new("solo").with_config(config);
@@ -28,7 +28,7 @@ fn a_file_from_construct_os_loads_as_windows_saves_it() {
     let model = Model::saying([]);
     let config = format!(
         "\u{feff}model_provider = \"custom:{}\"\nmodel = \"old\"\ndefault_temperature = 1\n\n[gateway]\nrequire_pairing = false\n\
-         paired_tokens = [\"zc_old\"]\n[cost]\ndaily_limit_usd = 5\n[channels_config.telegram]\nbot_token = \"t\"",
+         paired_tokens = [\"zc_old\"]\n[autonomy]\nlevel = \"ReadOnly\"\n[cost]\ndaily_limit_usd = 5\n[channels_config.telegram]\nbot_token = \"t\"",
         model.url
     );
     let mut node = Node::new("solo").with_config(&config.replace('\n', "\r\n"));

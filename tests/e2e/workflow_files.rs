@@ -28,8 +28,8 @@ fn each_mistake_is_named_with_its_line_and_nothing_runs() {
     for (from, to, cause) in [
         ("depends_on", "depend_on", "line 11, column 5: unknown key `depend_on`; did you mean `depends_on`?"),
         ("command", "comand", "line 6, column 7: unknown key `comand`; did you mean `command`?"),
-        ("type: shell", "type: shel", "line 4, column 11: unknown value `shel`; did you mean `shell`?"),
-        ("type: shell", "type: python", "line 4, column 11: `python` is not supported by this version"),
+        ("type: shell", "type: shel", "line 4, column 5: unknown value `shel`; did you mean `shell`?"),
+        ("type: shell", "type: python", "line 4, column 5: `python` is not supported by this version"),
         (
             "type: shell",
             "type: tool",
@@ -94,7 +94,10 @@ fn validation_lists_every_error_and_warning_at_once() {
 #[test]
 fn a_file_gives_the_same_result_however_it_was_saved() {
     let hub = hub();
-    let windows = format!("\u{feff}\r\n{}\r\n\r\n", GOOD.replace('\n', "\r\n"));
+    let windows = format!(
+        "\u{feff}\r\n{}\r\n\r\n",
+        GOOD.replace("type: shell", "type: Shell\n    timeout: '30'").replace('\n', "\r\n")
+    );
     for (file, text) in [("a.yaml", GOOD), ("b.YML", &windows), ("c.yml", &format!("---\n{}", GOOD.trim_end()))] {
         hub.write(&format!("workflows/{file}"), text);
         assert_eq!(hub.json(&format!("workflow run {}", file.split('.').next().unwrap()))["outputs"]["text"], "é\nb\n");

@@ -7,7 +7,7 @@ use construct_base::time::now_ms;
 use construct_base::{FaultKind, Result, fault};
 use construct_store::Store;
 use construct_supervise::{Address, Flow, Worker};
-use construct_tool::{Call, Caller, Context, Durable, Target, ToolInfo, text_of};
+use construct_tool::{Call, Caller, Context, Durable, Target, text_of};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tokio::sync::oneshot;
@@ -29,7 +29,7 @@ pub(crate) struct TurnActor {
     pub message: String,
     pub max_rounds: u32,
     pub using: ModelChoice,
-    pub tools: Vec<ToolInfo>,
+    pub tools: Vec<toolbox::Offer>,
     pub store: Store,
     pub context: Context,
     pub deadline: Instant,

@@ -7,7 +7,7 @@ use construct_cluster::Cluster;
 use construct_mesh::Grant;
 use construct_store::{OwnStore, Store};
 use construct_supervise::{Address, Supervisor};
-use construct_tool::{Context, Router, Tool, ToolInfo};
+use construct_tool::{Context, Router, Tool};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Semaphore, oneshot};
@@ -55,7 +55,7 @@ struct Inner {
     cluster: Cluster,
     own: OwnStore,
     supervisor: Supervisor,
-    tools: OnceLock<Vec<ToolInfo>>,
+    tools: OnceLock<Vec<toolbox::Offer>>,
     places: Semaphore,
 }
 

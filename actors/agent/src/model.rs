@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use construct_base::{Fault, Result, fault, text};
 use construct_mesh::{Grant, Member};
-use construct_tool::{Context, Router, Tool, ToolInfo};
+use construct_tool::{Context, Router, Tool};
 use futures_util::StreamExt;
 use genai::chat::{ChatMessage, ChatOptions, ChatRequest, ChatStreamEvent, StopReason, StreamEnd};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::provider::Route;
+use crate::toolbox::Offer;
 use crate::{ModelChoice, ModelSettings};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,7 +30,7 @@ pub(crate) struct ModelRequest {
     pub messages: Vec<ChatMessage>,
     #[serde(default)]
     #[schema(inline)]
-    pub tools: Vec<ToolInfo>,
+    pub tools: Vec<Offer>,
     #[serde(default)]
     #[schema(inline)]
     pub using: ModelChoice,
@@ -97,10 +98,10 @@ async fn chat(models: Arc<Models>, request: ModelRequest, context: Context) -> R
     let temperature = request.using.temperature.or(models.settings.temperature);
     let options = temperature.map(|temperature| ChatOptions::default().with_temperature(temperature));
     let mut chat = ChatRequest::new(request.messages);
-    if !request.tools.is_empty() {
-        chat = chat.with_tools(request.tools.into_iter().map(|tool| {
-            genai::chat::Tool::new(tool.name).with_description(tool.description).with_schema(tool.parameters)
-        }));
+    for Offer { name, description, parameters } in request.tools {
+        let schema =
+            serde_json::from_str(&parameters).map_err(|error| fault!(Invalid, "`{name}`'s schema: {error}"))?;
+        chat = chat.append_tool(genai::chat::Tool::new(name).with_description(description).with_schema(schema));
     }
     let client = models.client(route.url.starts_with("https"))?;
     let response = client.exec_chat_stream(route.target(), chat, options.as_ref()).await;

@@ -5,7 +5,9 @@ use std::fmt::Write;
 use construct_base::{Result, text};
 use construct_mesh::{Hints, Member, Mesh};
 use construct_tool::{ModelUse, Router, ToolInfo};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
+use utoipa::ToSchema;
 
 /// The argument that every tool gains, to say where it runs.
 pub(crate) const NODE: &str = "node";
@@ -15,23 +17,33 @@ const INSTRUCTIONS: &str = "You are Construct, an agent on a cluster of machines
     things up, and never claim to have done what a tool did not confirm. Pins switch real equipment: write only \
     those that you are asked to.";
 
-pub(crate) fn all(router: &Router) -> Vec<ToolInfo> {
-    let mut tools = router.describe(|spec| spec.model_use != ModelUse::Never);
-    for tool in &mut tools {
-        tool.parameters["properties"][NODE] = json!({"type": "string", "description": "Where to run. Default: here."});
-    }
-    tools
+/// A tool as a model is offered it.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Offer {
+    pub name: String,
+    pub description: String,
+    /// Its JSON Schema, as text: it is copied several times on the way to every request.
+    pub parameters: String,
+}
+
+pub(crate) fn all(router: &Router) -> Vec<Offer> {
+    let offer = |ToolInfo { name, description, mut parameters }| {
+        parameters["properties"][NODE] = json!({"type": "string", "description": "Where to run. Default: here."});
+        Offer { name, description, parameters: parameters.to_string() }
+    };
+    router.describe(|spec| spec.model_use != ModelUse::Never).into_iter().map(offer).collect()
 }
 
 /// The tools named, or all of them.
-pub(crate) fn select(all: &[ToolInfo], names: Option<&[String]>) -> Result<Vec<ToolInfo>> {
+pub(crate) fn select(all: &[Offer], names: Option<&[String]>) -> Result<Vec<Offer>> {
     match names {
         Some(names) => names.iter().map(|name| find(all, name).cloned()).collect(),
         None => Ok(all.to_vec()),
     }
 }
 
-pub(crate) fn find<'a>(tools: &'a [ToolInfo], name: &str) -> Result<&'a ToolInfo> {
+pub(crate) fn find<'a>(tools: &'a [Offer], name: &str) -> Result<&'a Offer> {
     let found = tools.iter().find(|tool| tool.name == name);
     found.ok_or_else(|| text::unknown("tool for this agent", name, tools.iter().map(|tool| tool.name.as_str())))
 }

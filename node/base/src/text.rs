@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer};
+
 use crate::{Fault, Result, fault};
 
 const MAX_NAME: usize = 63;
@@ -65,6 +68,11 @@ pub fn explain_serde(message: &str) -> String {
         })
     });
     reworded.unwrap_or_else(|| message.to_owned())
+}
+
+/// For `deserialize_with`: reads one of an enum's lower-case names in any letter case.
+pub fn any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+    T::deserialize(String::deserialize(deserializer)?.to_lowercase().into_deserializer())
 }
 
 #[cfg(test)]

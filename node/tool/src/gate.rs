@@ -10,6 +10,7 @@ use crate::{Caller, ModelUse, Spec};
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Autonomy {
+    #[serde(deserialize_with = "construct_base::text::any_case")]
     pub level: AutonomyLevel,
     /// Tools that a supervised model may use although they are unconfined.
     pub auto_approve: Vec<String>,

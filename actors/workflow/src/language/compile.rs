@@ -170,20 +170,22 @@ impl Compiler {
     }
 
     fn agent(&mut self, at: Position, block: AgentBlock) -> Action {
-        if block.agent_type.as_ref().is_none_or(|kind| kind.value != "native") {
+        if block.agent_type.as_ref().is_none_or(|kind| !kind.value.eq_ignore_ascii_case("native")) {
             let at = block.agent_type.as_ref().map_or(at, Position::of);
             self.error(at, "this version runs only `agent_type: native`, on the node's own model");
         }
         if block.prompt.is_none() {
             self.error(at, "the agent needs a `prompt`");
         }
-        let tools = block.tools.map_or(Some(Vec::new()), |tools| match tools.value.as_str() {
-            Some("all") => None,
-            Some("none") => Some(Vec::new()),
-            _ => names(&tools.value).or_else(|| {
-                self.error(Position::of(&tools), "`tools` is none, all, or a list of tools' names");
-                None
-            }),
+        let tools = block.tools.map_or(Some(Vec::new()), |tools| {
+            match tools.value.as_str().map(str::to_lowercase).as_deref() {
+                Some("all") => None,
+                Some("none") => Some(Vec::new()),
+                _ => names(&tools.value).or_else(|| {
+                    self.error(Position::of(&tools), "`tools` is none, all, or a list of tools' names");
+                    None
+                }),
+            }
         });
         let prompt = block.prompt.map_or(Template(Vec::new()), |prompt| self.template(&prompt));
         let max_turns = block.max_turns.map_or(3, u32::from);

@@ -43,7 +43,7 @@ pub(super) struct File {
 #[serde(deny_unknown_fields)]
 pub(super) struct InputFile {
     pub name: Spanned<String>,
-    #[serde(rename = "type", default)]
+    #[serde(rename = "type", default, deserialize_with = "text::any_case")]
     pub kind: super::inputs::Kind,
     pub required: Option<bool>,
     pub default: Option<Value>,
@@ -64,7 +64,7 @@ pub(super) struct OutputFile {
 #[serde(deny_unknown_fields)]
 pub(super) struct StepFile {
     pub id: Spanned<String>,
-    #[serde(rename = "type", default)]
+    #[serde(rename = "type", default, deserialize_with = "text::any_case")]
     pub kind: StepKind,
     pub depends_on: Option<Vec<Spanned<String>>>,
     /// A name, or `{labels: [...]}`.
@@ -127,13 +127,14 @@ pub(super) struct ShellBlock {
 #[serde(deny_unknown_fields)]
 pub(super) struct OutputBlock {
     pub template: Spanned<String>,
-    #[serde(rename = "format")]
-    _format: Option<Format>,
+    #[serde(rename = "format", default, deserialize_with = "text::any_case")]
+    _format: Format,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Default)]
 #[serde(rename_all = "snake_case")]
 enum Format {
+    #[default]
     Text,
     Json,
     Markdown,
@@ -143,7 +144,8 @@ pub(super) fn parse(source: &str) -> Result<File, Problem> {
     if source.len() > MAX_SOURCE {
         return Err(Problem::error(Position::default(), None, format!("the file is over {MAX_SOURCE} bytes")));
     }
-    serde_saphyr::from_str(source).map_err(|error| {
+    let options = serde_saphyr::options! { coerce_quoted_scalars: true };
+    serde_saphyr::from_str_with_options(source, options).map_err(|error| {
         let error = error.without_snippet();
         let at = error.location().map(Position::from).unwrap_or_default();
         let message = match error {
