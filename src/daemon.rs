@@ -88,7 +88,12 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 async fn bind_gateway(settings: &GatewaySettings) -> Result<TcpListener> {
     let host = settings.host.as_deref().unwrap_or("127.0.0.1").trim_matches(['[', ']']);
     let port = settings.port.unwrap_or(gateway::DEFAULT_PORT);
-    let unusable = |error| fault!(Unavailable, "cannot listen on {host}:{port}: {error}; see --host and --port");
+    let unusable = |error| {
+        fault!(
+            Unavailable,
+            "cannot listen on {host}:{port}: {error}; see --host, --port, and the variables HOST and PORT"
+        )
+    };
     let addresses: Vec<SocketAddr> = tokio::net::lookup_host((host, port)).await.map_err(unusable)?.collect();
     if !settings.allow_public_bind && addresses.iter().any(|address| !address.ip().is_loopback()) {
         let fix = "if the network is trusted, set `allow_public_bind = true` under [gateway] in config.toml";

@@ -6,6 +6,8 @@ use super::api::Api;
 use super::output::{Output, table, word};
 use crate::gateway::ThisNode;
 
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+
 #[derive(clap::Args)]
 pub struct Options {
     /// `exit-code` prints nothing, for scripts
@@ -14,11 +16,18 @@ pub struct Options {
 }
 
 pub async fn show(api: &Api, options: Options, output: Output) -> Result<()> {
-    let node: ThisNode = api.get("/api/status").await?;
+    let answer = tokio::time::timeout(PATIENCE, api.get("/api/status")).await;
+    let node: ThisNode = answer.map_err(|_| fault!(Timeout, "the daemon is running, but does not answer"))??;
     let (name, role) = (&node.name, node.role.name());
     let (Some(url), Some(listen)) = (&node.url, &node.listen) else {
         return Err(fault!(Unavailable, "{role} `{name}` is not running; start it with `construct daemon`"));
     };
+    if node.removed {
+        return Err(fault!(
+            Denied,
+            "`{name}` was removed from its cluster; join again with `construct node join TICKET`"
+        ));
+    }
     if options.format.is_some() {
         return Ok(());
     }

@@ -68,6 +68,14 @@ async fn cancel(api: &Api, run_id: &str) -> Result<RunResult> {
     api.post(&format!("/api/workflows/runs/{}/cancel", escaped(run_id)), &json!({})).await
 }
 
+async fn cancel_unless_interrupted(api: &Api, run_id: &str) -> Result<RunResult> {
+    note("Cancelling the run. Ctrl-C again stops waiting for that.");
+    tokio::select! {
+        result = cancel(api, run_id) => result,
+        () = crate::daemon::stop_signal()? => Err(fault!(Interrupted, "the cancellation is not confirmed")),
+    }
+}
+
 /// Cancels the run if `stop` resolves first.
 pub async fn run(api: &Api, options: RunOptions, output: Output, stop: impl Future<Output = ()>) -> Result<()> {
     let RunOptions { workflow, inputs, cwd } = options;
@@ -84,7 +92,7 @@ pub async fn run(api: &Api, options: RunOptions, output: Output, stop: impl Futu
     let request = json!({"run_id": run_id, "source": source, "inputs": inputs, "cwd": cwd});
     let result: Result<RunResult> = tokio::select! {
         result = api.post(&path, &request) => result,
-        () = stop => cancel(api, &run_id).await,
+        () = stop => cancel_unless_interrupted(api, &run_id).await,
     };
     let result = result.map_err(|fault| match fault.kind {
         FaultKind::Interrupted => {
@@ -110,8 +118,12 @@ pub async fn request(api: &Api, command: Command, output: Output) -> Result<()> 
         Command::Run(options) => run(api, options, output, std::future::pending()).await,
         Command::Validate { file } => {
             let (_, validation) = check(api, &file, output).await?;
-            output
-                .show(&validation, || format!("valid: {}", text::shorten(&validation.execution_order.join(", "), 400)))
+            output.show(&validation, || {
+                format!(
+                    "valid; its steps run in the order {}",
+                    text::shorten(&validation.execution_order.join(", "), 400)
+                )
+            })
         }
         Command::List => output.list(
             &api.get::<WorkflowList>("/api/workflows").await?.workflows,

@@ -11,6 +11,7 @@ use construct_cluster::Invitation;
 use construct_workflow::{RunResult, RunStatus};
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::api::Api;
 use crate::cli::output::{line, note};
@@ -39,11 +40,14 @@ struct DevNode {
 
 pub async fn run(options: Options) -> Result<()> {
     let stop = crate::daemon::stop_signal()?;
+    let mut hangup =
+        signal(SignalKind::hangup()).map_err(|error| fault!(Failed, "cannot listen for signals: {error}"))?;
     let root = tempfile::Builder::new().prefix("construct-dev-").tempdir();
     let (root, mut nodes) = (root.map_err(files::failed("make a folder in", &std::env::temp_dir()))?, Vec::new());
     let result = tokio::select! {
         Err(fault) = demonstrate(root.path(), options, &mut nodes) => Err(fault),
         () = stop => Ok(()),
+        _ = hangup.recv() => Ok(()),
     };
     // Waiting closes a daemon's input, which stops it. Only then can its folder go.
     futures_util::future::join_all(nodes.iter_mut().map(|node| node.daemon.wait())).await;

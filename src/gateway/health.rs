@@ -65,6 +65,8 @@ pub async fn health(State(gateway): App) -> Json<Health> {
 pub struct ThisNode {
     pub name: String,
     pub role: Role,
+    /// It was removed from its cluster, and has only its own tools until it joins again.
+    pub removed: bool,
     /// The gateway's address, if a daemon is running.
     pub url: Option<String>,
     /// The UDP address for other nodes, if a daemon is running.
@@ -77,6 +79,7 @@ pub struct ThisNode {
 pub async fn this_node(State(gateway): App) -> Json<ThisNode> {
     let mesh = gateway.node.cluster.mesh();
     Json(ThisNode {
+        removed: mesh.was_removed(),
         name: mesh.name(),
         role: mesh.me().role,
         url: gateway.address.map(|address| format!("http://{address}")),

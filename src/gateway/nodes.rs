@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::{Extension, Json};
 use construct_base::{FaultKind, ids};
@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::auth::Asker;
-use super::http::{Answer, Body, status_of};
+use super::http::{Answer, Body, Path, status_of};
 use super::{App, ErrorBody};
 use crate::node::report::TOOL_LIST;
 
@@ -103,7 +103,7 @@ pub struct Invoked {
 pub async fn invoke(
     State(gateway): App,
     Extension(caller): Asker,
-    Path(name): Path<String>,
+    Path(name): Path,
     Body(Invocation { capability, args, timeout_seconds }): Body<Invocation>,
 ) -> (StatusCode, Json<Invoked>) {
     let mut call = Call::new(capability, args.unwrap_or_default().into(), caller);
@@ -147,7 +147,7 @@ pub struct GrantChange {
 pub async fn grant(
     State(gateway): App,
     Extension(caller): Asker,
-    Path(name): Path<String>,
+    Path(name): Path,
     Body(GrantChange { add, revoke }): Body<GrantChange>,
 ) -> Answer<BTreeSet<Grant>> {
     Ok(Json(gateway.node.router.ask(&Target::Server, &NODE_GRANT, &GrantArgs { name, add, revoke }, caller).await?))
@@ -156,6 +156,6 @@ pub async fn grant(
 /// Remove a node from the cluster, and close its connections.
 #[utoipa::path(delete, path = "/api/nodes/{name}", operation_id = "remove_node", params(("name" = String, Path)),
     responses((status = OK, body = Empty), (status = "default", body = ErrorBody)))]
-pub async fn remove(State(gateway): App, Extension(caller): Asker, Path(name): Path<String>) -> Answer<Empty> {
+pub async fn remove(State(gateway): App, Extension(caller): Asker, Path(name): Path) -> Answer<Empty> {
     Ok(Json(gateway.node.router.ask(&Target::Server, &NODE_REMOVE, &RemoveArgs { name }, caller).await?))
 }

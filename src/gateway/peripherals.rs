@@ -1,6 +1,6 @@
 //! Boards, on this node or another. Pins are reached through `/api/nodes/{name}/invoke`.
 
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::{Extension, Json};
 use construct_cluster::NodeStatus;
 use construct_peripheral::{AddArgs, BoardView, PERIPHERAL_ADD, PERIPHERAL_LIST, PERIPHERAL_REMOVE, RemoveArgs};
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::auth::Asker;
-use super::http::{Answer, Body, Query};
+use super::http::{Answer, Body, Path, Query};
 use super::{App, ErrorBody};
 
 #[derive(Deserialize, IntoParams)]
@@ -78,7 +78,7 @@ pub async fn add(
 pub async fn remove(
     State(gateway): App,
     Extension(caller): Asker,
-    Path(name): Path<String>,
+    Path(name): Path,
     Query(on): Query<OnNode>,
 ) -> Answer<Empty> {
     Ok(Json(gateway.node.router.ask(&on.node.into(), &PERIPHERAL_REMOVE, &RemoveArgs { name }, caller).await?))

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use axum::Json;
-use axum::extract::{Path, State};
+use axum::extract::State;
 use construct_base::time::{now_ms, rfc3339};
 use construct_base::{Result, ids, text};
 use construct_store::{Change, Db, DbResult, Module, OwnStore};
@@ -12,7 +12,7 @@ use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::http::{Answer, Body, to_the_end};
+use super::http::{Answer, Body, Path, to_the_end};
 use super::{App, ErrorBody};
 
 pub fn module() -> Module {
@@ -123,7 +123,7 @@ pub async fn list(State(gateway): App) -> Answer<TokenList> {
 /// Revoke every token of this name.
 #[utoipa::path(delete, path = "/api/tokens/{name}", operation_id = "revoke_token", params(("name" = String, Path)),
     responses((status = OK, body = Empty), (status = "default", body = ErrorBody)))]
-pub async fn revoke(State(gateway): App, Path(name): Path<String>) -> Answer<Empty> {
+pub async fn revoke(State(gateway): App, Path(name): Path) -> Answer<Empty> {
     let revoking = to_the_end(async move {
         let revoked = gateway.tokens.store.write(&Revoke(name.clone())).await?;
         gateway.tokens.known.write().retain(|hash, _| revoked.iter().all(|(revoked,)| revoked != hash));

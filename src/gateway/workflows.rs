@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
@@ -16,7 +16,7 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
 use super::auth::Asker;
-use super::http::{Answer, Body, Error, Query};
+use super::http::{Answer, Body, Error, Path, Query};
 use super::{App, ErrorBody, Gateway};
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -83,7 +83,7 @@ struct Refusal {
 pub async fn run_saved(
     State(gateway): App,
     Extension(caller): Asker,
-    Path(name): Path<String>,
+    Path(name): Path,
     Query(wait): Query<Wait>,
     Body(request): Body<RunRequest>,
 ) -> Result<Response, Error> {
@@ -144,7 +144,7 @@ pub struct RunReply {
 /// Show a run and its steps.
 #[utoipa::path(get, path = "/api/workflows/runs/{id}", operation_id = "show_run", params(("id" = String, Path)),
     responses((status = OK, body = RunReply), (status = "default", body = ErrorBody)))]
-pub async fn show(State(gateway): App, Extension(caller): Asker, Path(run_id): Path<String>) -> Answer<RunReply> {
+pub async fn show(State(gateway): App, Extension(caller): Asker, Path(run_id): Path) -> Answer<RunReply> {
     Ok(Json(RunReply {
         run: gateway.node.router.ask(&Target::Server, &WORKFLOW_SHOW, &RunQuery { run_id }, caller).await?,
     }))
@@ -153,6 +153,6 @@ pub async fn show(State(gateway): App, Extension(caller): Asker, Path(run_id): P
 /// Cancel a run that is running or paused.
 #[utoipa::path(post, path = "/api/workflows/runs/{id}/cancel", operation_id = "cancel_run", params(("id" = String, Path)),
     responses((status = OK, body = RunResult), (status = "default", body = ErrorBody)))]
-pub async fn cancel(State(gateway): App, Extension(caller): Asker, Path(run_id): Path<String>) -> Answer<RunResult> {
+pub async fn cancel(State(gateway): App, Extension(caller): Asker, Path(run_id): Path) -> Answer<RunResult> {
     Ok(Json(gateway.node.router.ask(&Target::Server, &WORKFLOW_CANCEL, &RunQuery { run_id }, caller).await?))
 }

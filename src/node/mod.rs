@@ -64,6 +64,7 @@ impl Node {
         construct_shell::register(&router, &folder.workspace());
         cluster.register(&router);
         report::register(&router, &tree, &boards);
+        router.check_autonomy()?;
         Ok(Arc::new(Self { own, cluster, router, tree, boards, workflows, callers: [runs, agents], _lock: lock }))
     }
 
@@ -72,6 +73,7 @@ impl Node {
         if let Some(name) = &config.node.name {
             self.cluster.rename(&name.0).await?;
         }
+        config.models().warn_if_unusable();
         self.router.serve();
         self.cluster.listen(Listen { address: config.node.listen, advertised: config.node.advertise.clone() }).await?;
         self.boards.open_all()?;

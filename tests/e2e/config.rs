@@ -56,6 +56,13 @@ fn commands_with_no_daemon_take_turns_and_start_only_what_they_use() {
 }
 
 #[test]
+fn a_misspelt_tool_in_always_ask_is_not_taken_for_another_programs() {
+    let node = |tool: &str| Node::new("solo").with_config(&format!("[autonomy]\nalways_ask = [\"{tool}\"]"));
+    node("gpio_wirte").fails("token list", "did you mean `gpio_write`?");
+    node("file_write").ok("token list");
+}
+
+#[test]
 fn a_lost_key_is_not_silently_replaced() {
     let node = Node::new("solo");
     node.ok("token list");

@@ -119,3 +119,54 @@ fn an_unchanged_file_never_overwrites_a_newer_revision() {
     std::fs::remove_file(first.path("workflows/hello.yaml")).unwrap();
     first.fails("workflow run hello", "there is no saved workflow named `hello`");
 }
+
+#[test]
+fn a_server_that_lost_its_replica_says_so_and_its_runs_can_be_cancelled_once_it_is_removed() {
+    let first = hub();
+    let mut second = server("second", &first);
+    save(
+        &second,
+        "slow",
+        "\nsteps: [{id: a, type: shell, node: hub, shell: {command: 'echo $$ > HOME/pid; exec sleep 100'}}]",
+    );
+    let run = second.start_run("slow");
+    until("the step has begun", || second.read("pid").ends_with('\n'));
+    second.kill();
+    std::fs::remove_dir_all(second.path("cluster")).unwrap();
+    second.start();
+    second.fails("workflow runs", "is missing; restore it, or remove this node");
+
+    first.ok("node remove second");
+    until("it knows", || second.log().contains("was removed"));
+    second.fails("status", "was removed from its cluster");
+    assert_eq!(first.json(&format!("workflow cancel {run}"))["status"], "cancelled");
+    until("the step is gone", || !crate::is_alive(&second, "pid"));
+    second.ok(&format!("node join {}", first.ok("node invite --role server")));
+    assert_eq!(run_count(&second), 1);
+}
+
+#[test]
+fn a_standby_restored_from_an_older_copy_catches_up() {
+    let first = hub();
+    let mut second = server("second", &first);
+    save(&first, "hello", HELLO);
+    first.ok("workflow run hello");
+    assert_eq!(run_count(&second), 1);
+    let copy = |second: &mut Node, from: &str, to: &str| {
+        second.stop();
+        std::fs::remove_dir_all(second.path(to)).ok();
+        assert!(
+            std::process::Command::new("cp")
+                .arg("-a")
+                .args([from, to].map(|path| second.path(path)))
+                .status()
+                .unwrap()
+                .success()
+        );
+        second.start();
+    };
+    copy(&mut second, "cluster", "backup");
+    second.ok("workflow run hello");
+    copy(&mut second, "backup", "cluster");
+    assert_eq!(run_count(&second), 2);
+}

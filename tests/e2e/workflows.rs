@@ -176,6 +176,7 @@ fn the_routes_keep_construct_oss_shapes() {
     let (_, shown) = hub.http("GET /api/workflows/runs/mine", "");
     assert_eq!([&shown["run"]["steps_completed"], &shown["run"]["steps"][0]["step_id"]], ["1", "a"]);
 
+    assert_eq!(hub.http("POST /api/workflows/run", json!({"source": "name: other", "run_id": "mine"})).0, 409);
     assert_eq!(hub.http("GET /api/workflows/runs/nope", "").0, 404);
     hub.write("secret.yaml", hub.read("workflows/echo.yaml"));
     for unknown in ["nope", "..%2Fsecret"] {
@@ -183,4 +184,17 @@ fn the_routes_keep_construct_oss_shapes() {
         assert_eq!((status, &refusal["valid"]), (400, &json!(false)));
         assert_has(&refusal["errors"][0]["message"], "there is no saved workflow");
     }
+}
+
+#[test]
+fn a_default_is_used_as_written_and_never_in_place_of_a_misspelt_input() {
+    let node = Node::new("solo");
+    let steps = "
+description: café ☕
+inputs: [{name: pin, default: 007}, {name: b, default: 1.10}, {name: c, default: no}, {name: d, type: boolean, default: no}]
+steps: [{id: a, type: output, output: {template: '${inputs.pin} ${inputs.b} ${inputs.c} ${inputs.d}'}}]
+outputs: [{name: all, source: '${a}'}]";
+    save(&node, "w", steps);
+    assert_eq!(node.ok("workflow run w -i other=1"), "all: 007 1.10 no false");
+    node.fails("workflow run w -i pni=4", "there is no input `pni`; did you mean `pin`?");
 }

@@ -104,6 +104,13 @@ impl ModelSettings {
         self.timeout_seconds.map_or(DEFAULT_TIMEOUT, Duration::from_secs)
     }
 
+    /// A node with no model is fine. One whose chosen model cannot work should say so at the start.
+    pub fn warn_if_unusable(&self) {
+        if let (Some(_), Err(fault)) = (&self.provider, self.route(&ModelChoice::default())) {
+            tracing::warn!("the agent will not work: {fault}");
+        }
+    }
+
     pub(crate) fn route(&self, choice: &ModelChoice) -> Result<Route> {
         let default = self.provider.as_deref().unwrap_or(DEFAULT_PROVIDER);
         let name = choice.provider.as_deref().unwrap_or(default);

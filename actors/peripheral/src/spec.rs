@@ -103,6 +103,9 @@ impl TryFrom<BoardSettings> for Configured {
 
 impl PeripheralSettings {
     pub(crate) fn specs(&self) -> impl Iterator<Item = BoardSpec> {
+        if !self.enabled && !self.boards.is_empty() {
+            tracing::warn!("the boards in config.toml are not used without `enabled = true` under [peripherals]");
+        }
         self.boards.iter().filter(|_| self.enabled).map(|board| board.0.clone())
     }
 }

@@ -64,7 +64,11 @@ impl Drop for Group {
 
 async fn run(workspace: Arc<PathBuf>, args: ShellArgs, context: Context) -> Result<ShellOutput> {
     files::create_private_dir(&workspace)?;
-    let folder = workspace.join(args.cwd.unwrap_or_default());
+    let cwd = PathBuf::from(args.cwd.unwrap_or_default());
+    let folder = match (cwd.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => workspace.join(cwd),
+    };
     if !folder.is_dir() {
         return Err(fault!(NotFound, "cannot run in {}: there is no such folder", folder.display()));
     }

@@ -114,8 +114,10 @@ async fn show(workflows: Workflows, RunQuery { run_id }: RunQuery, _: Context) -
     let (stored, machine) = workflows.replay(&workflows.replica().await?, &run_id)?;
     let roster = workflows.mesh().roster();
     let view = |(step, state): (&crate::language::Step, StepState)| {
-        let sent_to =
-            state.call.and_then(|call| call.node.map_or(roster.by_id(stored.owner), |key| roster.by_key(key)));
+        let sent_to = state
+            .sent_to
+            .filter(|_| state.node.is_empty())
+            .and_then(|node| node.map_or(roster.by_id(stored.owner), |key| roster.by_key(key)));
         StepView {
             step_id: step.id.clone(),
             status: state.status,

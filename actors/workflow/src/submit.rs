@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use construct_base::time::now_ms;
-use construct_base::{FaultKind, Result, codec, fault, text};
+use construct_base::{FaultKind, Result, codec, fault, ids, text};
 use construct_mesh::Grant;
 use construct_tool::{Context, ModelUse, Tool};
 use serde::{Deserialize, Serialize};
@@ -67,7 +67,11 @@ impl Workflows {
             if let Placement::Named(name, at) = &step.placement
                 && let Some(Err(fault)) = name.literal().map(|name| roster.by_name(name.trim()))
             {
-                problems.push(missing_node(*at, Some(&step.id), fault.message));
+                problems.push(missing_node(
+                    *at,
+                    Some(&step.id),
+                    format!("{fault} (a node must join before the workflow runs)"),
+                ));
             }
             problems
                 .extend(self.check_tools(step).into_iter().map(|(at, why)| Problem::error(at, Some(&step.id), why)));
@@ -110,7 +114,9 @@ impl Workflows {
         text::check_name("run id", &run_id)?;
         let (replica, owner) = (self.replica().await?, self.mesh().me().id);
         if let Some(earlier) = replica.peek(|db| tables::run(db, &run_id))? {
-            if name.is_some_and(|name| name != earlier.workflow) {
+            if name.is_some_and(|name| name != earlier.workflow)
+                || source.is_some_and(|source| ids::sha256(source.as_bytes()) != earlier.hash)
+            {
                 return Err(fault!(Conflict, "`{run_id}` is already the id of a run of `{}`", earlier.workflow));
             }
             return self.follow_stored(&replica, &run_id, wait).await.map(Submitted::Run);

@@ -187,10 +187,11 @@ impl Change for RecordFirst {
     }
 }
 
-/// The owner starts a new epoch, after which no earlier life of the run can write.
+/// Starts a new epoch under `owner`, unless the run has left `from` meanwhile. After it, no earlier life of the run can write.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Claim {
     pub run: String,
+    pub from: MemberId,
     pub owner: MemberId,
 }
 
@@ -199,8 +200,8 @@ impl Change for Claim {
     type Reply = Cursor;
 
     fn apply(self, db: Db<'_>) -> DbResult<Cursor> {
-        let claimed =
-            db.run("UPDATE runs SET epoch = epoch + 1 WHERE id = ? AND owner = ?", (&self.run, self.owner))?;
+        let sql = "UPDATE runs SET epoch = epoch + 1, owner = ? WHERE id = ? AND owner = ?";
+        let claimed = db.run(sql, (self.owner, &self.run, self.from))?;
         let cursor = cursor(db, &self.run)?;
         if claimed == 0 { Err(fault!(Conflict, "the run belongs to another server").into()) } else { Ok(cursor) }
     }

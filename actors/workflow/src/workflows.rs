@@ -16,7 +16,7 @@ use tokio::sync::watch;
 
 use crate::library::Library;
 use crate::run::{Ending, Event, Machine, Phase, RunActor};
-use crate::tables::{self, Begin, StoredRun};
+use crate::tables::{self, Begin, Claim, StoredRun};
 use crate::{RunQuery, RunResult, RunStatus, WORKFLOW_RUN, queries};
 
 pub const WORKFLOW_CANCEL: Tool<RunQuery, RunResult> =
@@ -207,13 +207,17 @@ impl Workflows {
     async fn cancel(self, query: RunQuery, context: Context) -> Result<RunResult> {
         let (replica, id) = (self.replica().await?, &query.run_id);
         let stored = replica.peek(|db| tables::run(db, id))?.ok_or_else(|| tables::no_such_run(id))?;
-        if stored.owner != self.mesh().me().id {
-            let owner = self.mesh().roster().by_id(stored.owner).map(|owner| Target::Key(owner.key));
-            let owner = owner.ok_or_else(|| fault!(Unavailable, "the run's server has left the cluster"))?;
-            return self.0.router.ask(&owner, &WORKFLOW_CANCEL, &query, context.caller).await;
-        }
         if let Some(ending) = stored.ending.filter(|ending| ending.status != RunStatus::Paused) {
             return Err(fault!(Conflict, "run {id} has already ended: it is {}", ending.status.name()));
+        }
+        let me = self.mesh().me().id;
+        match self.mesh().roster().by_id(stored.owner) {
+            Some(owner) if owner.id == me => {}
+            Some(owner) => {
+                return self.0.router.ask(&Target::Key(owner.key), &WORKFLOW_CANCEL, &query, context.caller).await;
+            }
+            // Its server was removed, so nobody else would ever end it.
+            None => drop(replica.write(&Claim { run: id.clone(), from: stored.owner, owner: me }).await?),
         }
         self.host(&replica, id, Purpose::Cancel)?.follow(id, &stored.workflow, true).await
     }

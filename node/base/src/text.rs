@@ -45,6 +45,11 @@ pub fn closest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Op
         .map(|(_, choice)| choice)
 }
 
+/// Whether `word` is `meant` but for letter case and one slip of the fingers.
+pub fn is_slip_for(word: &str, meant: &str) -> bool {
+    word.len() <= meant.len() + 4 && strsim::damerau_levenshtein(&word.to_lowercase(), &meant.to_lowercase()) <= 1
+}
+
 /// "there is no WHAT named `name`", followed by the likely one or the choices.
 pub fn unknown<'a>(what: &str, name: &str, choices: impl IntoIterator<Item = &'a str>) -> Fault {
     let choices: Vec<&str> = choices.into_iter().collect();

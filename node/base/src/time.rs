@@ -8,5 +8,5 @@ pub fn now_ms() -> u64 {
 }
 
 pub fn rfc3339(ms: u64) -> String {
-    jiff::Timestamp::from_millisecond(ms as i64).unwrap_or(jiff::Timestamp::MAX).to_string()
+    format!("{:.3}", jiff::Timestamp::from_millisecond(ms as i64).unwrap_or(jiff::Timestamp::MAX))
 }

@@ -10,7 +10,7 @@ use construct_store::{NO_MAJORITY, OwnStore, Replica, Schema};
 use tokio::sync::{Mutex, OnceCell, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::memory::{self, CountBoot, Remembered};
+use crate::memory::{self, CountBoot, NoteReplica, Remembered};
 use crate::roster::{self, Found};
 use crate::{follow, join};
 
@@ -93,8 +93,11 @@ impl Cluster {
         mesh.listen(address, advertised, self.0.own.write(&CountBoot).await?)?;
         tokio::spawn(follow::servers(mesh.clone()));
         tokio::spawn(follow::keep_remembering(self.clone()));
-        if mesh.me().is_server() {
-            self.held().await?;
+        // Pins and the agent do not need the replica, so the node stays up without it.
+        if mesh.me().is_server()
+            && let Err(fault) = self.held().await
+        {
+            tracing::error!("{fault}");
         }
         Ok(())
     }
@@ -133,8 +136,12 @@ impl Cluster {
         Ok(held.replica.clone())
     }
 
+    fn replica_name(&self) -> String {
+        format!("{}-{}", self.mesh().roster().cluster, self.mesh().me().id)
+    }
+
     pub(crate) fn replica_folder(&self) -> PathBuf {
-        self.0.folder.join("cluster").join(format!("{}-{}", self.mesh().roster().cluster, self.mesh().me().id))
+        self.0.folder.join("cluster").join(self.replica_name())
     }
 
     pub(crate) async fn held(&self) -> Result<Arc<Held>> {
@@ -154,7 +161,17 @@ impl Cluster {
             ));
         }
 
-        let replica = Replica::open(&self.replica_folder(), (self.0.schema)(), mesh, only_server).await?;
+        let (name, folder) = (self.replica_name(), self.replica_folder());
+        let made = self.0.own.read(|db| memory::has_made(db, &name))?;
+        // A server that has forgotten its log and its votes could help elect a leader that lacks data.
+        if made && roster.members.len() > 1 && !Replica::exists(&folder) {
+            let fix = "restore it, or remove this node from the cluster and join again";
+            return Err(fault!(Storage, "this server's replica, {}, is missing; {fix}", folder.display()));
+        }
+        let replica = Replica::open(&folder, (self.0.schema)(), mesh, only_server).await?;
+        if !made {
+            self.0.own.write(&NoteReplica(name)).await?;
+        }
         let follower = follow::table(mesh.clone(), replica.clone(), replica.changes(roster::MODULE)?);
         let _follower = AbortOnDropHandle::new(tokio::spawn(follower));
         Ok(slot.insert(Arc::new(Held { replica, ready: OnceCell::new(), _follower })).clone())

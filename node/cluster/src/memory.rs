@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 pub fn module() -> Module {
     const TABLES: &str = "
-        CREATE TABLE membership (boots INT NOT NULL, remembered BLOB);
-        INSERT INTO membership VALUES (0, NULL);";
-    Module::new("membership", &[TABLES]).change::<Remembered>().change::<CountBoot>()
+        CREATE TABLE membership (boots INT NOT NULL, remembered BLOB, replica TEXT);
+        INSERT INTO membership VALUES (0, NULL, NULL);";
+    Module::new("membership", &[TABLES]).change::<Remembered>().change::<CountBoot>().change::<NoteReplica>()
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -43,6 +43,23 @@ impl Change for CountBoot {
     fn apply(self, db: Db<'_>) -> DbResult<u64> {
         Ok(db.value("UPDATE membership SET boots = boots + 1 RETURNING boots", [])?.unwrap_or_default())
     }
+}
+
+/// The name of the replica that this node has made, so that its loss is noticed.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct NoteReplica(pub String);
+
+impl Change for NoteReplica {
+    const KIND: &'static str = "membership.replica";
+    type Reply = ();
+
+    fn apply(self, db: Db<'_>) -> DbResult<()> {
+        db.run("UPDATE membership SET replica = ?", [self.0]).map(drop)
+    }
+}
+
+pub(crate) fn has_made(db: Db<'_>, replica: &str) -> DbResult<bool> {
+    Ok(db.value::<u8>("SELECT 1 FROM membership WHERE replica = ?", [replica])?.is_some())
 }
 
 #[test]

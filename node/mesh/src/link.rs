@@ -81,8 +81,15 @@ impl Link {
 
 /// Holds the link weakly, so that it closes once the table and every stream have let go.
 async fn serve(mesh: Mesh, connection: Connection, weak: Weak<Link>) {
+    let mut rosters = mesh.rosters();
     loop {
         tokio::select! {
+            // The peer table does not hold links that were replaced, or that a command opened.
+            _ = rosters.changed() => {
+                if let Some(link) = weak.upgrade().filter(|link| mesh.roster().by_key(link.peer).is_none()) {
+                    link.close("not a member of this cluster");
+                }
+            }
             halves = connection.accept_bi() => {
                 let (Ok(halves), Some(link)) = (halves, weak.upgrade()) else { break };
                 link.activity.lock().used = Instant::now();
@@ -90,7 +97,7 @@ async fn serve(mesh: Mesh, connection: Connection, weak: Weak<Link>) {
                 tokio::spawn(async move {
                     let mut stream = Stream::accepted(halves, codec::MAX_MESSAGE, Some((link, None)));
                     let outcome = dispatch(&mesh, peer, &mut stream).await;
-                    if let Err(fault) = &outcome && fault.kind != FaultKind::Interrupted {
+                    if let Err(fault) = &outcome && !matches!(fault.kind, FaultKind::Interrupted | FaultKind::Unavailable) {
                         tracing::warn!("refused a request from key {peer:?}: {fault}");
                     }
                     stream.conclude(outcome).await;

@@ -24,6 +24,7 @@ use crate::{Change, Command, Db, DbResult, Schema};
 pub const NO_MAJORITY: &str = "a majority of the servers is out of reach; `construct node list` shows which are down";
 /// Covers an election or two.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(6);
+const LOG: &str = "log.db";
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
@@ -44,12 +45,16 @@ pub struct Standing {
 }
 
 impl Replica {
+    pub fn exists(folder: &Path) -> bool {
+        folder.join(LOG).exists()
+    }
+
     /// Opens the replica in `folder`. A `founder` whose log is empty starts a cluster of one voter;
     /// any other server waits to be fed by the leader.
     pub async fn open(folder: &Path, schema: Schema, mesh: &Mesh, founder: bool) -> Result<Self> {
         files::create_private_dir(folder)?;
         let tables = Arc::new(Tables::open(folder.join("tables.db"), schema, Commits::Unsynced)?);
-        let log = Log::open(&folder.join("log.db"), tables.clone())?;
+        let log = Log::open(&folder.join(LOG), tables.clone())?;
         let network = Network { mesh: mesh.clone(), scratch: Scratch::open(folder.join("scratch"))? };
         let id = mesh.me().id;
         let raft = Raft::new(id, Arc::new(raft::config()), network.clone(), log.clone(), Machine(tables.clone())).await;

@@ -136,7 +136,7 @@ impl Overseer {
         let mut status = child.vitals.status.lock();
         // An unplugged board fails every few seconds for days: say so once.
         if child.failures == 1 {
-            tracing::warn!("{} failed: {error}", child.vitals.name);
+            tracing::warn!("{} stopped, and will be started again: {error}", child.vitals.name);
         }
         (status.last_error, status.actor) = (Some(error), None);
         if status.state == ActorState::Stopped || child.failures >= child.max_failures {

@@ -76,6 +76,21 @@ impl Router {
         self.0.tools.write().insert(spec.name, Registered { spec, parameters: Args::schema, run: Arc::new(run) });
     }
 
+    /// A misspelt tool in `always_ask` would leave the real one allowed. Names that resemble none
+    /// of ours may be construct-os's, and do no harm.
+    pub fn check_autonomy(&self) -> Result<()> {
+        let (Autonomy { auto_approve, always_ask, .. }, tools) = (&self.0.autonomy, self.0.tools.read());
+        for name in always_ask.iter().chain(auto_approve).filter(|name| !tools.contains_key(name.as_str())) {
+            if let Some(meant) = tools.keys().find(|tool| text::is_slip_for(name, tool)) {
+                return Err(fault!(
+                    Invalid,
+                    "[autonomy] in config.toml names the tool `{name}`; did you mean `{meant}`?"
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// Starts to take calls from other nodes, once every tool is registered.
     pub fn serve(&self) {
         let tools = self.0.tools.read();
@@ -132,7 +147,12 @@ impl Router {
 
     /// Runs `call` on `target` or fails; it is never run anywhere else.
     pub async fn call(&self, target: &Target, call: Call) -> Result<Reply> {
-        let Some(node) = self.resolve(target).await? else {
+        let resumed = call.durable.as_ref().is_some_and(|durable| durable.resumed);
+        let resolved = self.resolve(target).await.map_err(|fault| match target {
+            Target::Key(_) if resumed => fault!(Unknown, "{fault}, so its outcome is unknown"),
+            _ => fault,
+        });
+        let Some(node) = resolved? else {
             return Ok(Reply { output: self.execute(call).await?, node: self.mesh().name() });
         };
         match Box::pin(self.call_remote(&node, call)).await? {

@@ -870,6 +870,8 @@ export interface components {
             /** @description The UDP address for other nodes, if a daemon is running. */
             listen?: string | null;
             name: string;
+            /** @description It was removed from its cluster, and has only its own tools until it joins again. */
+            removed: boolean;
             role: components["schemas"]["Role"];
             supervisors: components["schemas"]["GroupReport"][];
             /** @description The gateway's address, if a daemon is running. */

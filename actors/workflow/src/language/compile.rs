@@ -108,7 +108,8 @@ impl Compiler {
         if !self.inputs.insert(name.clone()) {
             self.error(at, format!("there are two inputs named `{name}`"));
         }
-        let default = default.and_then(|value| kind.check(&name, &value).map_err(|wrong| self.error(at, wrong)).ok());
+        let default =
+            default.and_then(|value| kind.check(&name, &value.value).map_err(|wrong| self.error(at, wrong)).ok());
         Input { name, kind, required: required.unwrap_or(true), default }
     }
 

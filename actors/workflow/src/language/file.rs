@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_saphyr::{Error, Spanned};
 
+use super::inputs::Kind;
 use super::{MAX_SOURCE, Position, Problem};
 
 /// Keys and step types of the format that this version cannot run. They are told apart from
@@ -44,9 +45,9 @@ pub(super) struct File {
 pub(super) struct InputFile {
     pub name: Spanned<String>,
     #[serde(rename = "type", default, deserialize_with = "text::any_case")]
-    pub kind: super::inputs::Kind,
+    pub kind: Kind,
     pub required: Option<bool>,
-    pub default: Option<Value>,
+    pub default: Option<Spanned<Value>>,
     #[serde(rename = "description")]
     _description: Option<String>,
 }
@@ -144,22 +145,42 @@ pub(super) fn parse(source: &str) -> Result<File, Problem> {
     if source.len() > MAX_SOURCE {
         return Err(Problem::error(Position::default(), None, format!("the file is over {MAX_SOURCE} bytes")));
     }
+    let source = source.trim_start_matches('\u{feff}');
     let options = serde_saphyr::options! { coerce_quoted_scalars: true };
-    serde_saphyr::from_str_with_options(source, options).map_err(|error| {
-        let error = error.without_snippet();
-        let at = error.location().map(Position::from).unwrap_or_default();
-        let message = match error {
-            Error::SerdeUnknownField { field: word, .. } | Error::SerdeUnknownVariant { variant: word, .. }
-                if UNSUPPORTED.split(' ').any(|unsupported| unsupported == word) =>
-            {
-                format!("`{word}` is not supported by this version; docs/workflows.md lists what is")
+    let mut file: File = serde_saphyr::from_str_with_options(source, options).map_err(|error| explain(&error))?;
+    // YAML would make the text `1.10` into 1.1, and `no` into false.
+    for InputFile { kind, default, .. } in file.inputs.iter_mut().flatten() {
+        if let (
+            Kind::String | Kind::Number,
+            Some(Spanned { value: value @ (Value::Number(_) | Value::Bool(_)), defined, .. }),
+        ) = (kind, default)
+        {
+            let bytes = defined.span().byte_offset().zip(defined.span().byte_len());
+            if let Some(written) = bytes.and_then(|(at, len)| source.get(at as usize..(at + len) as usize)) {
+                *value = written.into();
             }
-            _ => {
-                let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-                let place = format!(" at line {}, column {}", at.0, at.1);
-                text::explain_serde(&text::shorten(message.trim_end_matches(&place), 600))
-            }
-        };
-        Problem::error(at, None, message)
-    })
+        }
+    }
+    Ok(file)
+}
+
+fn explain(error: &Error) -> Problem {
+    let error = error.without_snippet();
+    let at = error.location().map(Position::from).unwrap_or_default();
+    let message = match error {
+        Error::SerdeUnknownField { field: word, .. } | Error::SerdeUnknownVariant { variant: word, .. }
+            if UNSUPPORTED.split(' ').any(|unsupported| unsupported == word) =>
+        {
+            format!("`{word}` is not supported by this version; docs/workflows.md lists what is")
+        }
+        _ => {
+            let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+            let place = format!(" at line {}, column {}", at.0, at.1);
+            text::explain_serde(&text::shorten(message.trim_end_matches(&place), 600))
+                .replace("invalid floating point", "expected a number; times are in seconds")
+                .replace("expected sequence start", "expected a list, such as [a, b]")
+                .replace("expected mapping start", "expected keys and values")
+        }
+    };
+    Problem::error(at, None, message)
 }

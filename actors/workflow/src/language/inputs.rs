@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use super::{Position, Problem};
 
+const MAX_INPUTS: usize = 1000;
+
 /// As text, which is all that a template needs.
 pub(crate) type Inputs = BTreeMap<String, String>;
 
@@ -50,14 +52,21 @@ impl Kind {
     }
 }
 
-/// Inputs that are not declared pass through.
+/// Inputs that are not declared pass through, unless one is a slip for an input that was left out.
 pub(crate) fn bind(declared: &[Input], given: &BTreeMap<String, Value>) -> Result<Inputs, Vec<Problem>> {
+    if declared.len().max(given.len()) > MAX_INPUTS {
+        return Err(vec![Problem::error(Position::default(), None, format!("a run has at most {MAX_INPUTS} inputs"))]);
+    }
     let present = || given.iter().filter(|(_, value)| !value.is_null());
     let mut inputs: Inputs = present().map(|(name, value)| (name.clone(), as_text(value))).collect();
     let mut problems = Vec::new();
     for Input { name, kind, required, default } in declared {
+        let is_declared = |given: &String| declared.iter().any(|input| input.name == *given);
+        let slip =
+            || given.keys().find(|given| name.len() > 2 && text::is_slip_for(given, name) && !is_declared(given));
         let value = match (given.get(name).filter(|value| !value.is_null()), default) {
             (Some(value), _) => kind.check(name, value),
+            (None, _) if let Some(slip) = slip() => Err(format!("there is no input `{slip}`; did you mean `{name}`?")),
             (None, Some(default)) => Ok(default.clone()),
             (None, None) if *required => Err(format!("input `{name}` is required; pass -i {name}=VALUE")),
             (None, None) => continue,

@@ -74,6 +74,7 @@ pub struct Validation {
 impl Validation {
     pub(crate) fn of(mut problems: Vec<Problem>) -> Self {
         problems.sort_by_key(|problem| (problem.line, problem.column));
+        problems.dedup_by(|a, b| (a.line, &a.message) == (b.line, &b.message));
         let (errors, warnings): (Vec<_>, _) = problems.into_iter().partition(|found| found.severity == Severity::Error);
         Self { valid: errors.is_empty(), errors, warnings, execution_order: Vec::new() }
     }

@@ -73,6 +73,8 @@ enum Place {
     Arithmetic,
     /// Inside a bare `${…}`, where `#` starts no comment.
     Braces,
+    /// Between `case` and `esac` inside parentheses, where a pattern's `)` closes nothing.
+    Case,
     Comment,
     Single,
     Double,
@@ -106,13 +108,27 @@ impl Rewriter {
     }
 
     fn value(&mut self, index: usize) {
-        let (before, after) = match self.nesting.last() {
-            None | Some(Place::Parentheses | Place::Backticks | Place::Braces | Place::Comment) => ("\"", "\""),
-            Some(Place::Single) => ("'\"", "\"'"),
-            Some(Place::Double | Place::Document | Place::Arithmetic) => ("", ""),
-        };
+        let name = variable(index);
         self.values[index].1 = self.nesting.contains(&Place::Arithmetic);
-        self.out.extend([before, "${", &variable(index), "}", after]);
+        self.out.push_str(&match self.nesting.last() {
+            Some(Place::Arithmetic) => format!("${{{name}}}"),
+            Some(Place::Single) => format!("'\"${name}\"'"),
+            // This form is one word both inside and outside double quotes.
+            _ => format!("${{{name}+\"${name}\"}}"),
+        });
+    }
+
+    /// Whether the command is at `keyword`, whose first letter has just been copied.
+    fn at_keyword(&self, keyword: &str) -> bool {
+        let mut rest = keyword.chars();
+        let Some(before) = rest.next().and_then(|first| self.out.strip_suffix(first)) else { return false };
+        let mut ahead = self.tokens.iter();
+        let spelt = rest.all(|c| ahead.next() == Some(&Token::Char(c)))
+            && ahead.next().is_none_or(|next| matches!(next, Token::Char(' ' | '\t' | '\n' | ';' | ')')));
+        spelt
+            && ["(", ")", ";", "&", "|", "{", "\n", " then", " do", " else"]
+                .iter()
+                .any(|end| before.trim_end_matches([' ', '\t']).ends_with(end))
     }
 
     /// Copies the next character if `wanted` accepts it.
@@ -128,7 +144,7 @@ impl Rewriter {
 
     fn character(&mut self, c: char) {
         let place = self.nesting.last().copied();
-        let bare = matches!(place, None | Some(Place::Parentheses | Place::Backticks | Place::Braces));
+        let bare = matches!(place, None | Some(Place::Parentheses | Place::Backticks | Place::Braces | Place::Case));
         let starts_word = self.out.chars().next_back().is_none_or(|last| last.is_whitespace() || ";&|(".contains(last));
         // Left alone, either would combine with the expansion that follows.
         if "\\$".contains(c) && place != Some(Place::Single) && matches!(self.tokens.front(), Some(Token::Value(_))) {
@@ -159,6 +175,8 @@ impl Rewriter {
             ('(', Some(Place::Arithmetic)) => self.nesting.push(Place::Arithmetic),
             (')', Some(Place::Parentheses | Place::Arithmetic)) => drop(self.nesting.pop()),
             _ if !bare => {}
+            ('c', Some(Place::Parentheses | Place::Case)) if self.at_keyword("case") => self.nesting.push(Place::Case),
+            ('e', Some(Place::Case)) if self.at_keyword("esac") => drop(self.nesting.pop()),
             ('(', _) => self.nesting.push(Place::Parentheses),
             ('\'', _) => self.nesting.push(Place::Single),
             ('"', _) => self.nesting.push(Place::Double),
@@ -249,7 +267,8 @@ mod tests {
     }
 
     /// Commands, and what they print with `@` for the value.
-    const PLACES: [(&str, &str); 15] = [
+    const PLACES: [(&str, &str); 16] = [
+        ("printf %s \"$(case x in x) printf '[%s]' ${v} '${v}';; esac)'${v}'\"", "[@][@]'@'"),
         ("x='a #b'; printf %s ${x%% #*} c\\ #d '${v}'", "ac #d@"),
         ("cat <<E # it's\n${v}\nE", "@\n"),
         ("printf %s ${v}", "@"),

@@ -139,10 +139,11 @@ fn entry(machine: &Machine, events: &[Event]) -> Result<Entry> {
 }
 
 impl Active {
-    fn new(name: String, machine: Machine, cursor: Cursor) -> Self {
+    /// The calls stop as soon as a cancel is wanted, without waiting for the store.
+    fn new(name: String, machine: Machine, cursor: Cursor, cancel_wanted: &CancellationToken) -> Self {
         let age = Duration::from_millis(now_ms().saturating_sub(machine.setup.time));
         let deadline = Instant::now() + machine.workflow.max_total_time.saturating_sub(age);
-        Self { name, machine, cursor, deadline, waiting: JoinSet::new(), cancel: CancellationToken::new() }
+        Self { name, machine, cursor, deadline, waiting: JoinSet::new(), cancel: cancel_wanted.child_token() }
     }
 }
 
@@ -179,16 +180,17 @@ impl RunActor {
         machine.advance(self.workflows.mesh(), &mut events)?;
         let first = tables::RecordFirst { run: self.id.clone(), entry: entry(&machine, &events)? };
         let cursor = self.replica.write_after(vec![Command::of(&begin)?], &first).await?;
-        let mut run = Active::new(begin.workflow, machine, cursor);
+        let mut run = Active::new(begin.workflow, machine, cursor, &self.cancel_wanted);
         self.act(&mut run, &events, me).map(|()| run)
     }
 
     /// A new epoch fences off every earlier life, and orders this one after all that they wrote.
     async fn resume(&self, me: &Address<Self>) -> Result<Active> {
         let mesh = self.workflows.mesh();
-        let cursor = self.replica.write(&Claim { run: self.id.clone(), owner: mesh.me().id }).await?;
+        let owner = mesh.me().id;
+        let cursor = self.replica.write(&Claim { run: self.id.clone(), from: owner, owner }).await?;
         let (stored, machine) = self.workflows.replay(&self.replica, &self.id)?;
-        let mut run = Active::new(stored.workflow, machine, cursor);
+        let mut run = Active::new(stored.workflow, machine, cursor, &self.cancel_wanted);
         // A run that is over, cancelled or long overdue must not switch anything now.
         if run.machine.ending.is_some() || self.reason_to_end(&run).is_some() {
             self.cancel_earlier_calls(&run.machine).await;

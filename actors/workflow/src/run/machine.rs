@@ -39,6 +39,8 @@ pub(crate) struct StepState {
     pub attempts: u32,
     /// While it runs.
     pub call: Option<Planned>,
+    /// Where its latest call went, once it has made one.
+    pub sent_to: Option<Option<construct_mesh::NodeKey>>,
     pub node: String,
     pub output: String,
     pub data: String,
@@ -78,7 +80,10 @@ impl Machine {
                 for step in self.steps.iter_mut().filter(|_| ending.status != RunStatus::Paused) {
                     match step.status {
                         Pending => step.status = Skipped,
-                        Running => (step.status, step.error) = (Failed, "it was stopped when the run ended".to_owned()),
+                        Running => {
+                            (step.status, step.error) =
+                                (Failed, "the run ended while it was under way; it may have taken effect".to_owned())
+                        }
                         _ => {}
                     }
                 }
@@ -93,7 +98,7 @@ impl Machine {
         step.attempts += u32::from(was_ready);
         (step.status, step.call) = (status, None);
         match event {
-            Event::Started { call, .. } => step.call = Some(call.clone()),
+            Event::Started { call, .. } => (step.sent_to, step.call) = (Some(call.node), Some(call.clone())),
             Event::Completed { node, output, data, .. } => {
                 (step.node, step.output, step.data) = (node.clone(), output.clone(), data.clone());
                 step.error.clear();

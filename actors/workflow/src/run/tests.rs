@@ -131,7 +131,7 @@ fn the_journal_and_its_commands_are_frozen() {
         Command::of(&Begin { run: "r".into(), workflow: "w".into(), definition, owner: 1, steps_total: 5, setup }),
         Command::of(&RecordFirst { run: "r".into(), entry: entry() }),
         Command::of(&Record { cursor: codec::decode(&[4, 1, 2]).unwrap(), entry: entry() }),
-        Command::of(&Claim { run: "r".into(), owner: 1 }),
+        Command::of(&Claim { run: "r".into(), from: 2, owner: 1 }),
     ];
     let frozen = commands.map(|command| command.unwrap().to_string());
     let frozen = frozen.into_iter().chain(events.map(|event| ids::hex(&codec::encode(&event).unwrap())));
@@ -142,7 +142,7 @@ fn the_journal_and_its_commands_are_frozen() {
             "workflow.begin/1/017201770002K01050000K0100",
             "workflow.record_first/1/017201ee090101030001016f0176",
             "workflow.record/1/04010201ee090101030001016f0176",
-            "workflow.claim/1/017201",
+            "workflow.claim/1/01720201",
             "000101K0174027b7d",
             "0101016e016f0164",
             "0202016501",
@@ -165,7 +165,7 @@ async fn the_store_refuses_an_earlier_life_of_a_run_and_a_repeated_entry() {
         .write(&Begin { run: "r".into(), workflow: "w".into(), definition, owner: 1, steps_total: 1, setup })
         .await
         .unwrap();
-    let claim = async |owner| store.write(&Claim { run: "r".into(), owner }).await;
+    let claim = async |owner| store.write(&Claim { run: "r".into(), from: owner, owner }).await;
     let record = async |cursor| {
         let entry = Entry { events: Vec::new().into(), time: 0, steps_completed: 0, ending: None };
         store.write(&Record { cursor, entry }).await

@@ -28,6 +28,8 @@ pub fn config() -> openraft::Config {
         election_timeout_min: 800,
         election_timeout_max: 1400,
         install_snapshot_timeout: 600_000,
+        // A server restored from a backup is fed what it lacks; otherwise the leader would retry without pause.
+        allow_log_reversion: Some(true),
         enable_pre_vote: Some(true),
         snapshot_policy: openraft::SnapshotPolicy::LogsSinceLast(5000),
         max_in_snapshot_log_to_keep: 1000,
