@@ -163,9 +163,8 @@ impl Rewriter {
             (_, Some(Place::Single | Place::Comment)) => {}
             ('\\', _) => {
                 // After an escaped space, a `#` is still in the same word.
-                if self.copy_if(|_| true) == Some(' ') {
-                    self.copy_if(|next| next == '#');
-                }
+                let escaped = self.copy_if(|_| true);
+                self.copy_if(|next| escaped == Some(' ') && next == '#');
             }
             ('`', _) => self.nesting.push(Place::Backticks),
             ('$', _) if self.copy_if(|next| next == '(').is_some() => match self.copy_if(|next| next == '(') {
