@@ -99,19 +99,19 @@ pub(crate) fn register(router: &Router, workflows: &Workflows) {
 }
 
 async fn list(workflows: Workflows, Empty {}: Empty, _: Context) -> Result<Vec<WorkflowView>> {
-    workflows.library().list(&workflows.replica().await?).await
+    workflows.library().list(&workflows.replica_to_read().await?).await
 }
 
 async fn runs(workflows: Workflows, RunsQuery { limit, workflow }: RunsQuery, _: Context) -> Result<Vec<RunSummary>> {
     let (filter, limit) =
         (if workflow.is_some() { "WHERE workflow = ?1" } else { "" }, limit.unwrap_or(20).min(MAX_LISTED));
     let stored =
-        workflows.replica().await?.read(|db| tables::runs(db, filter, &workflow.unwrap_or_default(), limit))?;
+        workflows.replica_to_read().await?.read(|db| tables::runs(db, filter, &workflow.unwrap_or_default(), limit))?;
     Ok(stored.into_iter().map(RunSummary::of).collect())
 }
 
 async fn show(workflows: Workflows, RunQuery { run_id }: RunQuery, _: Context) -> Result<RunDetail> {
-    let (stored, machine) = workflows.replay(&workflows.replica().await?, &run_id)?;
+    let (stored, machine) = workflows.replay(&workflows.replica_to_read().await?, &run_id)?;
     let roster = workflows.mesh().roster();
     let view = |(step, state): (&crate::language::Step, StepState)| {
         let sent_to = state

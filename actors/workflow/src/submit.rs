@@ -113,6 +113,8 @@ impl Workflows {
         let refused = |problems| Ok(Submitted::Refused(Validation::of(problems)));
         text::check_name("run id", &run_id)?;
         let (replica, owner) = (self.replica().await?, self.mesh().me().id);
+        // A revision that another server has just published must be the one that runs.
+        replica.refresh().await?;
         if let Some(earlier) = replica.peek(|db| tables::run(db, &run_id))? {
             if name.is_some_and(|name| name != earlier.workflow)
                 || source.is_some_and(|source| ids::sha256(source.as_bytes()) != earlier.hash)

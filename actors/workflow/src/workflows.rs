@@ -22,6 +22,7 @@ use crate::{RunQuery, RunResult, RunStatus, WORKFLOW_RUN, queries};
 pub const WORKFLOW_CANCEL: Tool<RunQuery, RunResult> =
     Tool::new("workflow_cancel", "Stop a run, and the steps that it has under way.").granted_by(Grant::Workflows);
 
+const REFRESH_PATIENCE: Duration = Duration::from_secs(2);
 const RECOVER_AGAIN_AFTER: Duration = Duration::from_secs(1);
 /// A run on another server is looked up at most this often, however busy the store is.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(20);
@@ -94,6 +95,13 @@ impl Workflows {
 
     pub(crate) async fn replica(&self) -> Result<Replica> {
         self.0.cluster.replica().await
+    }
+
+    /// The replica, showing what other servers have written. Without a majority, an older view beats none.
+    pub(crate) async fn replica_to_read(&self) -> Result<Replica> {
+        let replica = self.replica().await?;
+        tokio::time::timeout(REFRESH_PATIENCE, replica.refresh()).await.ok();
+        Ok(replica)
     }
 
     /// A daemon's task: resumes this server's runs, and starts afresh whenever the node joins a cluster.
@@ -205,7 +213,7 @@ impl Workflows {
     }
 
     async fn cancel(self, query: RunQuery, context: Context) -> Result<RunResult> {
-        let (replica, id) = (self.replica().await?, &query.run_id);
+        let (replica, id) = (self.replica_to_read().await?, &query.run_id);
         let stored = replica.peek(|db| tables::run(db, id))?.ok_or_else(|| tables::no_such_run(id))?;
         if let Some(ending) = stored.ending.filter(|ending| ending.status != RunStatus::Paused) {
             return Err(fault!(Conflict, "run {id} has already ended: it is {}", ending.status.name()));

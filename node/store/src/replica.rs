@@ -15,7 +15,7 @@ use crate::command::{Batch, Outcome};
 use crate::raft::log::Log;
 use crate::raft::machine::Machine;
 use crate::raft::network::{Network, Request};
-use crate::raft::service::{self, halted, propose};
+use crate::raft::service::{self, halted, propose, read_index};
 use crate::raft::snapshot::Scratch;
 use crate::raft::{self, Raft, voters};
 use crate::tables::{Commits, Tables};
@@ -87,12 +87,31 @@ impl Replica {
     }
 
     async fn commit(&self, batch: Batch) -> Result<Outcome> {
-        let deadline = Instant::now() + WRITE_TIMEOUT;
-        let mut state = self.0.raft.server_metrics();
+        self.with_a_leader(|| self.offer(batch.clone())).await
+    }
+
+    /// Waits until the tables show every write that has finished anywhere. It writes nothing.
+    pub async fn refresh(&self) -> Result<()> {
+        self.with_a_leader(async || {
+            let index = match read_index(&self.0.raft).await {
+                Err(fault) if fault.kind == FaultKind::Unavailable => {
+                    // A read is safe to ask for again, however the first try ended.
+                    self.ask_leader(&Request::ReadIndex).await.map_err(|_| fault)?
+                }
+                index => index?,
+            };
+            self.applied(index).await
+        })
+        .await
+    }
+
+    /// Tries again while `attempt` is `Unavailable`, for as long as an election may take.
+    async fn with_a_leader<T, Attempt: Future<Output = Result<T>>>(&self, attempt: impl Fn() -> Attempt) -> Result<T> {
+        let (deadline, mut state) = (Instant::now() + WRITE_TIMEOUT, self.0.raft.server_metrics());
         loop {
             drop(state.borrow_and_update());
-            match timeout_at(deadline, self.offer(batch.clone())).await {
-                Err(_) => return Err(fault!(Interrupted, "the store did not confirm a write: {NO_MAJORITY}")),
+            match timeout_at(deadline, attempt()).await {
+                Err(_) => return Err(fault!(Interrupted, "the store did not answer: {NO_MAJORITY}")),
                 Ok(Err(fault)) if fault.kind == FaultKind::Unavailable => {}
                 Ok(outcome) => return outcome,
             }
@@ -105,19 +124,26 @@ impl Replica {
 
     /// One try. `Unavailable` means that the batch reached no log, and may be offered again.
     async fn offer(&self, batch: Batch) -> Result<Outcome> {
-        let Inner { raft, network, .. } = &*self.0;
-        match propose(raft, batch.clone()).await {
+        match propose(&self.0.raft, batch.clone()).await {
             Err(fault) if fault.kind == FaultKind::Unavailable => {
-                let leader = self.standing().leader.filter(|leader| leader != raft.node_id()).ok_or(fault)?;
-                let (index, outcome) = network.open(leader).await?.ask(&Request::Propose(batch)).await?;
-                raft.wait(None).applied_index_at_least(Some(index), "own write").await.map_err(halted)?;
-                Ok(outcome)
+                let (index, outcome) = self.ask_leader(&Request::Propose(batch)).await?;
+                self.applied(index).await.map(|()| outcome)
             }
             proposed => proposed.map(|(_, outcome)| outcome),
         }
     }
 
-    /// Queries this replica's tables. They show every write made through it, and others' a moment later.
+    async fn ask_leader<T: serde::de::DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        let leader = self.standing().leader.filter(|leader| leader != self.0.raft.node_id());
+        self.0.network.open(leader.ok_or_else(|| fault!(Unavailable, "no leader is known"))?).await?.ask(request).await
+    }
+
+    async fn applied(&self, index: u64) -> Result<()> {
+        self.0.raft.wait(None).applied_index_at_least(Some(index), "catching up").await.map(drop).map_err(halted)
+    }
+
+    /// Queries this replica's tables. They show every write made through it, and others' after
+    /// a moment or a [`Replica::refresh`].
     pub fn read<T>(&self, query: impl FnOnce(Db<'_>) -> DbResult<T>) -> Result<T> {
         self.0.tables.commit()?;
         self.0.tables.read(query)

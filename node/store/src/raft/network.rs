@@ -29,6 +29,8 @@ pub(crate) enum Request {
     Snapshot(Vote, SnapshotMetaOf<Types>),
     /// A follower's write, for the leader to order.
     Propose(Batch),
+    /// Asks the leader how far a replica must have come to show every finished write.
+    ReadIndex,
 }
 
 /// openraft's `AppendResult` has no encoding; this is the same, less a hint.

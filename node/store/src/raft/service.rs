@@ -28,6 +28,15 @@ pub(crate) async fn propose(raft: &Raft, batch: Batch) -> Result<(u64, Outcome)>
     }
 }
 
+/// `Unavailable` means that this node does not lead, or cannot show that it still does.
+pub(crate) async fn read_index(raft: &Raft) -> Result<u64> {
+    match raft.get_read_log_id(openraft::ReadPolicy::ReadIndex).await {
+        Ok((read, _)) => Ok(read.index()),
+        Err(RaftError::APIError(_)) => Err(fault!(Unavailable, "not the leader")),
+        Err(RaftError::Fatal(fatal)) => Err(halted(fatal)),
+    }
+}
+
 #[async_trait]
 impl Handler for Service {
     async fn serve(&self, _: &Member, stream: &mut Stream) -> Result<()> {
@@ -44,6 +53,7 @@ impl Handler for Service {
                 stream.answer(&raft.install_full_snapshot(vote, snapshot).await.map_err(halted)?).await
             }
             // Not leading is an ordinary answer here, and no reason to log a refusal.
+            Request::ReadIndex => stream.send(&read_index(raft).await).await,
             Request::Propose(batch) => stream.send(&propose(raft, batch).await).await,
         }
     }
