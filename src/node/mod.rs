@@ -28,6 +28,7 @@ fn own_schema() -> Schema {
         construct_cluster::own_module(),
         construct_peripheral::own_module(),
         construct_agent::module(),
+        construct_workflow::own_module(),
         crate::gateway::own_module(),
     ];
     Schema::new(modules.into_iter().chain(construct_tool::own_modules()))
@@ -60,7 +61,8 @@ impl Node {
         let boards = Boards::new(&router, own.clone(), tree.supervisor("peripherals").await?, &config.peripherals)?;
         let (agents, runs) = (tree.supervisor("agents").await?, tree.supervisor("runs").await?);
         Agents::register(&router, cluster.clone(), own.clone(), agents.clone(), config.models());
-        let workflows = Workflows::new(&router, cluster.clone(), runs.clone(), folder.path().join("workflows"));
+        let library = folder.path().join("workflows");
+        let workflows = Workflows::new(&router, cluster.clone(), own.clone(), runs.clone(), library);
         construct_shell::register(&router, &folder.workspace());
         cluster.register(&router);
         report::register(&router, &tree, &boards);

@@ -16,6 +16,11 @@ fn run_count(node: &Node) -> usize {
     node.json("workflow runs --limit 1000").as_array().unwrap().len()
 }
 
+fn raft_log(node: &Node) -> rusqlite::Connection {
+    rusqlite::Connection::open(node.path("cluster").read_dir().unwrap().next().unwrap().unwrap().path().join("log.db"))
+        .unwrap()
+}
+
 #[test]
 fn three_servers_keep_workflows_and_runs_when_the_leader_dies() {
     let mut first = hub();
@@ -58,6 +63,36 @@ fn a_run_that_was_refused_for_want_of_a_majority_does_not_start_later() {
 }
 
 #[test]
+fn a_refused_run_whose_write_lands_later_is_cancelled_even_if_its_server_restarts() {
+    for restart in [false, true] {
+        let mut first = hub();
+        let mut others = [server("second", &first), server("third", &first)];
+        until("all three vote", || first.log().contains("3 servers now vote"));
+        save(&first, "touch", "\nsteps: [{id: a, type: shell, shell: {command: 'touch HOME/touched'}}]");
+        first.ok("workflow list");
+        others.iter().for_each(|other| drop(other.ok("workflow list")));
+
+        // The others still confirm the leader, but cannot store the run: it reaches one log only.
+        let locks = others.each_ref().map(raft_log);
+        locks.iter().for_each(|log| log.execute_batch("BEGIN IMMEDIATE").unwrap());
+        first.fails("workflow run touch", "the run is being withdrawn");
+        others.iter_mut().for_each(Node::kill);
+        drop(locks);
+        assert!(others[0].log().matches("refused a request").count() <= 1, "the leader's retries flood the log");
+        if restart {
+            first.kill();
+            first.start();
+        }
+        // With the third away, only the longer log can win.
+        others[0].start();
+        let status = || first.json("workflow runs")[0]["status"].clone();
+        until("the run has ended", || status() == "cancelled" || status() == "completed");
+        assert_eq!(status(), "cancelled");
+        assert!(!first.path("touched").exists());
+    }
+}
+
+#[test]
 fn a_standby_is_not_needed_for_writes_and_can_be_removed() {
     let primary = hub();
     let mut standby = server("standby", &primary);
@@ -80,11 +115,8 @@ fn a_server_that_joins_after_the_log_was_purged_gets_a_snapshot() {
         "workflows/wide.yaml",
         json!({"name": "wide", "steps": (0..1800).map(step).collect::<Vec<_>>()}).to_string(),
     );
-    let log = first.path("cluster").read_dir().unwrap().next().unwrap().unwrap().path().join("log.db");
-    let oldest_entry = || {
-        let log = rusqlite::Connection::open(&log).unwrap();
-        log.query_row("SELECT min(position) FROM log", [], |row| row.get::<_, i64>(0)).unwrap()
-    };
+    let oldest_entry =
+        || raft_log(&first).query_row("SELECT min(position) FROM log", [], |row| row.get::<_, i64>(0)).unwrap();
     let mut runs = 0;
     while oldest_entry() == 0 {
         assert!(runs < 50, "the log is never purged");

@@ -9,6 +9,7 @@ mod queries;
 mod run;
 mod submit;
 mod tables;
+mod withdrawn;
 mod workflows;
 
 pub use language::{MAX_SOURCE, Problem, Validation};
@@ -17,4 +18,5 @@ pub use queries::{RunDetail, RunQuery, RunSummary, RunsQuery, WORKFLOW_LIST, WOR
 pub use run::{RunResult, RunStatus};
 pub use submit::{RunArgs, Submitted, WORKFLOW_RUN};
 pub use tables::module as replica_module;
+pub use withdrawn::module as own_module;
 pub use workflows::{WORKFLOW_CANCEL, Workflows};

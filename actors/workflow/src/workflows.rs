@@ -8,7 +8,7 @@ use std::time::Duration;
 use construct_base::{Result, codec, fault};
 use construct_cluster::Cluster;
 use construct_mesh::{Grant, Mesh};
-use construct_store::Replica;
+use construct_store::{OwnStore, Replica};
 use construct_supervise::Supervisor;
 use construct_tool::{CancellationToken, Context, Router, Target, Tool};
 use parking_lot::Mutex;
@@ -17,7 +17,7 @@ use tokio::sync::watch;
 use crate::library::Library;
 use crate::run::{Ending, Event, Machine, Phase, RunActor};
 use crate::tables::{self, Begin, Claim, StoredRun};
-use crate::{RunQuery, RunResult, RunStatus, WORKFLOW_RUN, queries};
+use crate::{RunQuery, RunResult, RunStatus, WORKFLOW_RUN, queries, withdrawn};
 
 pub const WORKFLOW_CANCEL: Tool<RunQuery, RunResult> =
     Tool::new("workflow_cancel", "Stop a run, and the steps that it has under way.").granted_by(Grant::Workflows);
@@ -35,6 +35,7 @@ pub struct Workflows(Arc<Inner>);
 struct Inner {
     router: Router,
     cluster: Cluster,
+    own: OwnStore,
     supervisor: Supervisor,
     library: Library,
     live: Mutex<HashMap<String, LiveRun>>,
@@ -72,9 +73,9 @@ impl LiveRun {
 
 impl Workflows {
     /// `folder` holds this node's workflow files.
-    pub fn new(router: &Router, cluster: Cluster, supervisor: Supervisor, folder: PathBuf) -> Self {
+    pub fn new(router: &Router, cluster: Cluster, own: OwnStore, supervisor: Supervisor, folder: PathBuf) -> Self {
         let (library, live) = (Library::new(router.mesh().key(), folder), Mutex::default());
-        let workflows = Self(Arc::new(Inner { router: router.clone(), cluster, supervisor, library, live }));
+        let workflows = Self(Arc::new(Inner { router: router.clone(), cluster, own, supervisor, library, live }));
         router.register(&WORKFLOW_RUN, &workflows, Self::submit);
         router.register(&WORKFLOW_CANCEL, &workflows, Self::cancel);
         queries::register(router, &workflows);
@@ -87,6 +88,10 @@ impl Workflows {
 
     pub(crate) fn mesh(&self) -> &Mesh {
         self.0.router.mesh()
+    }
+
+    pub(crate) fn own(&self) -> &OwnStore {
+        &self.0.own
     }
 
     pub(crate) fn library(&self) -> &Library {
@@ -129,11 +134,17 @@ impl Workflows {
     }
 
     async fn recover(&self) -> Result<()> {
+        // Read first: by the time the replica has caught up, these have landed or never will.
+        let withdrawn = withdrawn::all(self.own())?;
         let (replica, me) = (self.replica().await?, self.mesh().me().id);
         let sql = "SELECT id FROM runs WHERE owner = ? AND ended IS NULL ORDER BY seq";
-        for (id,) in replica.peek(|db| db.rows::<(String,)>(sql, [me]))? {
+        let unfinished = replica.peek(|db| db.rows::<(String,)>(sql, [me]))?;
+        for (id,) in &unfinished {
             tracing::info!("resuming run {id}");
-            self.host(&replica, &id, Purpose::Resume)?;
+            self.host(&replica, id, Purpose::Resume)?;
+        }
+        for settled in withdrawn.into_iter().filter(|withdrawal| unfinished.iter().all(|(id,)| *id != withdrawal.run)) {
+            self.own().write(&withdrawn::Forget(settled)).await?;
         }
         for error in self.0.library.sync_all(&replica).await?.values() {
             tracing::warn!("{error}");

@@ -19,6 +19,7 @@ use super::{Event, Machine, RunResult, RunStatus};
 use crate::Workflows;
 use crate::language::{Action, Placement};
 use crate::tables::{self, Begin, Claim, Cursor, Entry, Record};
+use crate::withdrawn::{self, Withdrawal};
 
 /// How far a run has come, for those who wait on it.
 #[derive(Debug, Clone)]
@@ -83,8 +84,7 @@ impl Worker for RunActor {
             Ok(run) => run,
             // The write may yet land: the next life finds out.
             Err(fault) if submitting && fault.kind == FaultKind::Interrupted => {
-                self.cancel_wanted.cancel();
-                self.phase.send_replace(Phase::InDoubt(fault.clone().within("the run is being withdrawn")));
+                self.phase.send_replace(Phase::InDoubt(fault.clone()));
                 return Err(fault);
             }
             Err(fault) if submitting || matches!(fault.kind, FaultKind::NotFound | FaultKind::Conflict) => {
@@ -179,9 +179,25 @@ impl RunActor {
         let mut events = Vec::new();
         machine.advance(self.workflows.mesh(), &mut events)?;
         let first = tables::RecordFirst { run: self.id.clone(), entry: entry(&machine, &events)? };
-        let cursor = self.replica.write_after(vec![Command::of(&begin)?], &first).await?;
+        let cursor = match self.replica.write_after(vec![Command::of(&begin)?], &first).await {
+            Err(fault) if fault.kind == FaultKind::Interrupted => return Err(self.withdraw(&machine, fault).await),
+            written => written?,
+        };
         let mut run = Active::new(begin.workflow, machine, cursor, &self.cancel_wanted);
         self.act(&mut run, &events, me).map(|()| run)
+    }
+
+    fn withdrawal(&self, machine: &Machine) -> Withdrawal {
+        Withdrawal { run: self.id.clone(), submitted: machine.setup.time }
+    }
+
+    /// Sees to it that a run which is reported as failed never acts.
+    async fn withdraw(&self, machine: &Machine, why: Fault) -> Fault {
+        self.cancel_wanted.cancel();
+        match self.workflows.own().write(&self.withdrawal(machine)).await {
+            Ok(()) => why.within("the run is being withdrawn"),
+            Err(fault) => why.within(format!("run {} may yet start if this server restarts ({fault})", self.id)),
+        }
     }
 
     /// A new epoch fences off every earlier life, and orders this one after all that they wrote.
@@ -190,6 +206,9 @@ impl RunActor {
         let owner = mesh.me().id;
         let cursor = self.replica.write(&Claim { run: self.id.clone(), from: owner, owner }).await?;
         let (stored, machine) = self.workflows.replay(&self.replica, &self.id)?;
+        if withdrawn::all(self.workflows.own())?.contains(&self.withdrawal(&machine)) {
+            self.cancel_wanted.cancel();
+        }
         let mut run = Active::new(stored.workflow, machine, cursor, &self.cancel_wanted);
         // A run that is over, cancelled or long overdue must not switch anything now.
         if run.machine.ending.is_some() || self.reason_to_end(&run).is_some() {
