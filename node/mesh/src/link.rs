@@ -34,6 +34,8 @@ struct Activity {
     datagrams: u64,
     heard: Instant,
     used: Instant,
+    /// A peer that retries is refused the same way many times a second, which is logged once.
+    last_refusal: Option<FaultKind>,
 }
 
 impl Drop for Link {
@@ -47,7 +49,8 @@ impl Link {
     pub fn start(mesh: &Mesh, connection: Connection, peer: NodeKey, boot: u64, dialled_by: NodeKey) -> Arc<Self> {
         connection.set_max_concurrent_bi_streams(VarInt::from_u32(MAX_STREAMS));
         connection.set_max_concurrent_uni_streams(VarInt::from_u32(MAX_GOSSIP_STREAMS));
-        let activity = Mutex::new(Activity { datagrams: 0, heard: Instant::now(), used: Instant::now() });
+        let activity =
+            Mutex::new(Activity { datagrams: 0, heard: Instant::now(), used: Instant::now(), last_refusal: None });
         let calls = Arc::new(Semaphore::new(MAX_CALLS));
         let link = Arc::new(Self { connection: connection.clone(), peer, boot, dialled_by, calls, activity });
         tokio::spawn(serve(mesh.clone(), connection, Arc::downgrade(&link)));
@@ -95,9 +98,12 @@ async fn serve(mesh: Mesh, connection: Connection, weak: Weak<Link>) {
                 link.activity.lock().used = Instant::now();
                 let (mesh, peer) = (mesh.clone(), link.peer);
                 tokio::spawn(async move {
-                    let mut stream = Stream::accepted(halves, codec::MAX_MESSAGE, Some((link, None)));
+                    let mut stream = Stream::accepted(halves, codec::MAX_MESSAGE, Some((link.clone(), None)));
                     let outcome = dispatch(&mesh, peer, &mut stream).await;
-                    if let Err(fault) = &outcome && !matches!(fault.kind, FaultKind::Interrupted | FaultKind::Unavailable) {
+                    if let Err(fault) = &outcome
+                        && !matches!(fault.kind, FaultKind::Interrupted | FaultKind::Unavailable)
+                        && link.activity.lock().last_refusal.replace(fault.kind) != Some(fault.kind)
+                    {
                         tracing::warn!("refused a request from key {peer:?}: {fault}");
                     }
                     stream.conclude(outcome).await;
