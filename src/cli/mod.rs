@@ -95,7 +95,7 @@ fn start(Cli { config_dir, json, command }: Cli) -> Result<()> {
     start_logging(is_daemon)?;
     let runtime = runtime(is_daemon).enable_all().build().map_err(|error| fault!(Failed, "cannot start: {error}"))?;
     let result = match command {
-        Command::Dev(options) => runtime.block_on(dev::run(options)),
+        Command::Dev(options) => runtime.block_on(dev::run(options, Output { json })),
         Command::Daemon(options) => runtime.block_on(daemon::run(&Folder::new(config_dir)?, options)),
         Command::Client(command) => runtime.block_on(client(&Folder::new(config_dir)?, command, Output { json })),
     };

@@ -14,7 +14,7 @@ use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::api::Api;
-use crate::cli::output::{line, note};
+use crate::cli::output::{Output, note};
 use crate::gateway::{DEFAULT_PORT, NewToken, RunReply, ThisNode};
 use crate::node::folder::Folder;
 
@@ -38,14 +38,14 @@ struct DevNode {
     daemon: Child,
 }
 
-pub async fn run(options: Options) -> Result<()> {
+pub async fn run(options: Options, output: Output) -> Result<()> {
     let stop = crate::daemon::stop_signal()?;
     let mut hangup =
         signal(SignalKind::hangup()).map_err(|error| fault!(Failed, "cannot listen for signals: {error}"))?;
     let root = tempfile::Builder::new().prefix("construct-dev-").tempdir();
     let (root, mut nodes) = (root.map_err(files::failed("make a folder in", &std::env::temp_dir()))?, Vec::new());
     let result = tokio::select! {
-        Err(fault) = demonstrate(root.path(), options, &mut nodes) => Err(fault),
+        Err(fault) = demonstrate(root.path(), options, output, &mut nodes) => Err(fault),
         () = stop => Ok(()),
         _ = hangup.recv() => Ok(()),
     };
@@ -54,7 +54,7 @@ pub async fn run(options: Options) -> Result<()> {
     result
 }
 
-async fn demonstrate(root: &Path, options: Options, nodes: &mut Vec<DevNode>) -> Result<()> {
+async fn demonstrate(root: &Path, options: Options, output: Output, nodes: &mut Vec<DevNode>) -> Result<()> {
     let uses_stand_in = options.provider.is_none();
     let model = match options.provider {
         Some(provider) => [provider, options.model.unwrap_or_default()],
@@ -102,7 +102,8 @@ async fn demonstrate(root: &Path, options: Options, nodes: &mut Vec<DevNode>) ->
     }
     note("\nCtrl-C stops the nodes and deletes their folders. The dashboard:");
     // A fragment is never sent to a server, so the token reaches no log.
-    line(&format!("{}/#token={}", this.url.unwrap_or_default(), token.token))
+    let link = format!("{}/#token={}", this.url.unwrap_or_default(), token.token);
+    output.show(&json!({"link": link, "config_dir": hub_folder.to_string_lossy()}), || link.clone())
 }
 
 async fn start(root: &Path, name: &str, port: u16, [provider, model]: &[String; 2]) -> Result<DevNode> {
