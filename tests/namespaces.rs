@@ -70,12 +70,16 @@ fn scripted_model_and_addresses_that_change_under_running_nodes() {
     for (moved, number) in [(&*shed, 12), (hub, 11)] {
         host(moved).move_to(number);
         let began = std::time::Instant::now();
+        // These go down links that are dead and do not yet look it.
+        std::thread::scope(|scope| {
+            for from in [&*hub, porch] {
+                scope.spawn(|| assert_eq!(from.ok("gpio read shed/uno:13"), "1"));
+            }
+            scope.spawn(|| porch.ok("workflow list"));
+        });
+        println!("calls made as {} moved were answered in {:.2?}", moved.name, began.elapsed());
         let address = json!([format!("10.77.0.{number}:42618")]);
         until("the other edge knows the new address", || porch.sees(&moved.name)["addresses"] == address);
-        for from in [&*hub, porch] {
-            until("the pin answers", || from.run("gpio read shed/uno:13").status.success());
-        }
-        println!("every node was in touch {:.2?} after {} moved", began.elapsed(), moved.name);
     }
     uno.drive(2, 0);
     porch.ok("workflow run job");

@@ -57,11 +57,12 @@ impl Hello {
 
 pub(crate) async fn dial(mesh: &Mesh, member: &Member, addresses: &[SocketAddr]) -> Result<()> {
     let (connection, mut stream) = connect(mesh, member.key, addresses, Service::Hello).await?;
-    let answer = timeout(HELLO_TIMEOUT, stream.ask(&Hello::of(mesh))).await;
+    let ours = Hello::of(mesh);
+    let answer = timeout(HELLO_TIMEOUT, stream.ask(&ours)).await;
     match answer.map_err(|_| fault!(Unavailable, "it did not answer a greeting"))?? {
         Answer::Welcome(hello) => {
             hello.check(mesh)?;
-            let link = Link::start(mesh, connection, member.key, hello.boot.unwrap_or_default(), mesh.key());
+            let link = Link::start(mesh, connection, member.key, mesh.key(), [&ours, &hello]);
             mesh.0.peers.add_link(link, hello.hints);
             Ok(())
         }
@@ -132,11 +133,12 @@ async fn greet(mesh: &Mesh, connection: &Connection, key: NodeKey, stream: &mut 
         tracing::warn!("refused key {key:?} at {}: it is not a member", connection.remote_address());
         return stream.answer(&Answer::NotAMember { roster_version: roster.version }).await;
     }
+    let ours = Hello::of(mesh);
     // The link comes first: it raises the stream limits that the peer uses as soon as it is welcome.
-    let link = Link::start(mesh, connection.clone(), key, hello.boot.unwrap_or_default(), key);
+    let link = Link::start(mesh, connection.clone(), key, key, [&ours, &hello]);
     match hello.boot {
         Some(_) => mesh.0.peers.add_link(link, hello.hints),
         None => drop(tokio::spawn(async move { link.connection.closed().await })),
     }
-    stream.answer(&Answer::Welcome(Hello::of(mesh))).await
+    stream.answer(&Answer::Welcome(ours)).await
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use crate::gossip::{self, Gossip};
-use crate::{Member, Mesh, Roster, handshake};
+use crate::{Hints, Member, Mesh, Roster, handshake};
 
 const LONGEST_REDIAL: Duration = Duration::from_secs(2);
 const SPARE_LINK_LIFE: Duration = Duration::from_secs(60);
@@ -17,6 +17,7 @@ const SPARE_LINK_LIFE: Duration = Duration::from_secs(60);
 pub(crate) async fn run(mesh: Mesh) {
     let mut rosters = mesh.rosters();
     let mut gossip: Option<Gossip> = None;
+    let mut addresses = None;
     let mut tick = tokio::time::interval(gossip::INTERVAL);
     tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
@@ -26,11 +27,13 @@ pub(crate) async fn run(mesh: Mesh) {
         // A node that has never had company runs no timer at all.
         let active = (roster.members.len() > 1 || gossip.is_some()) && !mesh.was_removed();
         if active {
+            let now = mesh.own_hints().get(Hints::ADDRESSES).to_owned();
+            let moved = addresses.replace(now.clone()).is_some_and(|before| before != now);
             match &gossip {
                 Some(gossip) => gossip.exchange(&mesh, &roster).await,
                 None => gossip = Gossip::start(&mesh, &roster, &me).await,
             }
-            tend_links(&mesh, &roster, &me);
+            tend_links(&mesh, &roster, &me, moved);
         }
         tokio::select! {
             _ = tick.tick(), if active => {}
@@ -39,7 +42,7 @@ pub(crate) async fn run(mesh: Mesh) {
     }
 }
 
-fn tend_links(mesh: &Mesh, roster: &Roster, me: &Member) {
+fn tend_links(mesh: &Mesh, roster: &Roster, me: &Member, moved: bool) {
     let mut changed = false;
     for member in roster.members.iter().filter(|member| member.key != me.key) {
         let mut table = mesh.0.peers.table.lock();
@@ -53,7 +56,11 @@ fn tend_links(mesh: &Mesh, roster: &Roster, me: &Member) {
         let rested = peer.failure.as_ref().is_none_or(|(_, at, failures)| {
             at.elapsed() >= gossip::INTERVAL.saturating_mul(*failures).min(LONGEST_REDIAL)
         });
-        let due = peer.live_link().is_none() && (peer.dialling.is_some() || rested && (silent || kept));
+        let due = match peer.live_link() {
+            // Only this node knows at once that it has moved.
+            Some(_) => moved,
+            None => peer.dialling.is_some() || rested && (silent || kept),
+        };
         drop(table);
         if due {
             start_dial(mesh, member);

@@ -9,8 +9,9 @@ use quinn::{Connection, VarInt};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
+use crate::handshake::Hello;
 use crate::stream::lost;
-use crate::{Mesh, NodeKey, Service, Stream};
+use crate::{Hints, Mesh, NodeKey, Service, Stream, gossip};
 
 /// Conversations that a member may have open towards this node.
 const MAX_STREAMS: u32 = 1024;
@@ -19,13 +20,20 @@ const MAX_CALLS: usize = 768;
 const MAX_GOSSIP_STREAMS: u32 = 16;
 /// Two missed keep-alives: time to look for the peer elsewhere.
 const SILENT_AFTER: Duration = Duration::from_millis(1200);
+/// The longest that a dial and its greeting take, and so the furthest apart that two crossed dials end.
+const LONGEST_DIAL: Duration = Duration::from_secs(6);
+/// How long a replaced link stays, for streams that the peer opened before it learnt of the new one.
+const RETIREMENT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Link {
     pub connection: Connection,
     pub peer: NodeKey,
     /// Which of the peer's starts this link reaches.
     pub boot: u64,
-    pub dialled_by: NodeKey,
+    dialled_by: NodeKey,
+    opened: Instant,
+    /// This node's addresses and the peer's, as they told each other.
+    addresses: [String; 2],
     calls: Arc<Semaphore>,
     activity: Mutex<Activity>,
 }
@@ -46,13 +54,30 @@ impl Drop for Link {
 
 impl Link {
     /// Wraps a connection whose peer has been checked, and starts to serve it.
-    pub fn start(mesh: &Mesh, connection: Connection, peer: NodeKey, boot: u64, dialled_by: NodeKey) -> Arc<Self> {
+    pub fn start(
+        mesh: &Mesh,
+        connection: Connection,
+        peer: NodeKey,
+        dialled_by: NodeKey,
+        [ours, theirs]: [&Hello; 2],
+    ) -> Arc<Self> {
         connection.set_max_concurrent_bi_streams(VarInt::from_u32(MAX_STREAMS));
         connection.set_max_concurrent_uni_streams(VarInt::from_u32(MAX_GOSSIP_STREAMS));
         let activity =
             Mutex::new(Activity { datagrams: 0, heard: Instant::now(), used: Instant::now(), last_refusal: None });
         let calls = Arc::new(Semaphore::new(MAX_CALLS));
-        let link = Arc::new(Self { connection: connection.clone(), peer, boot, dialled_by, calls, activity });
+        let (boot, opened) = (theirs.boot.unwrap_or_default(), Instant::now());
+        let addresses = [ours, theirs].map(|hello| hello.hints.get(Hints::ADDRESSES).to_owned());
+        let link = Arc::new(Self {
+            connection: connection.clone(),
+            peer,
+            boot,
+            dialled_by,
+            opened,
+            addresses,
+            calls,
+            activity,
+        });
         tokio::spawn(serve(mesh.clone(), connection, Arc::downgrade(&link)));
         link
     }
@@ -75,6 +100,27 @@ impl Link {
             (activity.datagrams, activity.heard) = (datagrams, Instant::now());
         }
         activity.heard.elapsed() > SILENT_AFTER
+    }
+
+    /// When two nodes dial each other at once, both must keep the same connection. Otherwise a
+    /// node dials because it has given up on the link, so the newer one is kept.
+    pub fn outranks(&self, newer: &Self) -> bool {
+        let crossed = self.opened.elapsed() < LONGEST_DIAL && self.addresses == newer.addresses && !self.is_silent();
+        crossed && self.dialled_by < newer.dialled_by
+    }
+
+    /// Lets the link's conversations finish. If either end has moved they may never do so, and are
+    /// cut short once it is silent.
+    pub fn retire(self: Arc<Self>, successor: &Self) {
+        let (moved, began) = (self.addresses != successor.addresses, Instant::now());
+        tokio::spawn(async move {
+            while began.elapsed() < RETIREMENT {
+                if moved && self.is_silent() {
+                    return self.close("an address changed");
+                }
+                tokio::time::sleep(gossip::INTERVAL / 2).await;
+            }
+        });
     }
 
     pub fn unused_for(&self) -> Duration {

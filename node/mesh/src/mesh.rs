@@ -226,6 +226,10 @@ impl Mesh {
         })
     }
 
+    pub fn is_linked(&self, member: &Member) -> bool {
+        self.0.peers.link(member.key).is_some()
+    }
+
     pub fn serve(&self, service: Service, handler: Arc<dyn Handler>) {
         self.0.handlers.write().insert(service, handler);
     }

@@ -17,9 +17,6 @@ use crate::link::Link;
 /// Where each member was last reached. Only a hint: TLS decides who answered.
 pub type AddressBook = BTreeMap<NodeKey, Vec<SocketAddr>>;
 
-/// How long a replaced link stays, for streams that the peer opened before it learnt of the new one.
-const RETIREMENT: Duration = Duration::from_secs(2);
-
 /// Small facts that a node spreads about itself. Any member can forge them, so they grant nothing.
 #[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Hints(pub(crate) BTreeMap<String, String>);
@@ -109,29 +106,13 @@ impl Peers {
         peer.addresses = distinct(hints.addresses().chain([SocketAddr::new(seen.ip().to_canonical(), seen.port())]));
         (peer.hints, peer.hints_from) = (hints, (link.boot, 0));
         (peer.failure, peer.silent) = (None, false);
-        let retired = match peer.link.take() {
-            Some(old) if old.boot != link.boot => {
-                old.close("the node restarted");
-                peer.link = Some(link);
-                None
-            }
-            // When two nodes dial each other at once, both must keep the same connection.
-            Some(old) if old.dialled_by < link.dialled_by && !old.is_silent() => {
-                peer.link = Some(old);
-                Some(link)
-            }
-            old => {
-                peer.link = Some(link);
-                old
-            }
-        };
-        drop(table);
-        if let Some(retired) = retired {
-            tokio::spawn(async move {
-                tokio::time::sleep(RETIREMENT).await;
-                drop(retired);
-            });
+        match peer.link.replace(link.clone()) {
+            Some(old) if old.boot != link.boot => old.close("the node restarted"),
+            Some(old) if old.outranks(&link) => link.retire(peer.link.insert(old)),
+            Some(old) => old.retire(&link),
+            None => {}
         }
+        drop(table);
         self.notify();
     }
 

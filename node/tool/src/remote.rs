@@ -62,6 +62,7 @@ impl Router {
             || durable.as_ref().is_some_and(|durable| durable.idempotent);
         let wants_progress = progress.is_wanted();
         let mut request = Request { tool, args: args.to_string(), caller, timeout, durable, wants_progress };
+        let mut asked_again = false;
         let lost = loop {
             let exchange = self.exchange(node, &request, deadline, &cancel, &progress);
             let fault = match cancel.run_until_cancelled(exchange).await.ok_or_else(cancelled)? {
@@ -70,18 +71,23 @@ impl Router {
             };
             let may_have_arrived = match fault.kind {
                 FaultKind::Interrupted => true,
-                FaultKind::Unavailable => request.durable.as_ref().is_some_and(|durable| durable.resumed),
+                FaultKind::Unavailable => {
+                    asked_again || request.durable.as_ref().is_some_and(|durable| durable.resumed)
+                }
                 _ => false,
             };
             if !may_have_arrived {
                 return Err(fault);
             }
-            // Only a durable call can be asked again: its id gets the stored result, or attaches.
             request.timeout = deadline.saturating_duration_since(Instant::now() + ASK_AGAIN_AFTER);
-            let still_a_member = self.mesh().roster().by_key(node.key).is_some();
+            let linked = self.mesh().is_linked(node);
             match &mut request.durable {
-                Some(durable) if !request.timeout.is_zero() && still_a_member => durable.resumed = true,
-                _ => break fault,
+                _ if request.timeout.is_zero() || self.mesh().roster().by_key(node.key).is_none() => break fault,
+                // Its id gets the stored result, or attaches.
+                Some(durable) => durable.resumed = true,
+                // The node has moved or restarted, and is already back.
+                None if harmless && linked && !wants_progress && !asked_again => asked_again = true,
+                None => break fault,
             }
             sleep(ASK_AGAIN_AFTER).await;
         };
